@@ -1,0 +1,110 @@
+"""What a table's footers and a small sample say about its columns. For estimates only."""
+
+from __future__ import annotations
+
+import functools
+import math
+import threading
+import weakref
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.columns.combine import concat
+from engine.columns.grouping import group_rows
+from engine.columns.vector import Vector
+from engine.plan.table import Field, Split, Table
+
+_SAMPLE_ROWS_PER_SPLIT = 2048
+_COUNTED_ROWS_PER_SPLIT = 65_536
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """One column of one split: a few of its values, and how many differ among `counted` rows."""
+
+    values: Vector
+    counted: int
+    distinct: int
+
+
+@dataclass(frozen=True)
+class ColumnStatistics:
+    distinct: float
+    sample: Vector
+    """The same rows for each column of a table."""
+    bounds: tuple[int, int] | None
+    clustered: bool
+    """Whether each part of the table holds its own narrow range, so that a sample misleads."""
+
+
+_KNOWN: weakref.WeakKeyDictionary[Table, dict[Field, ColumnStatistics]] = (
+    weakref.WeakKeyDictionary()
+)
+_LOCK = threading.Lock()
+
+
+def column_statistics(table: Table, field: Field) -> ColumnStatistics:
+    with _LOCK:
+        known = _KNOWN.setdefault(table, {})
+    if field not in known:
+        known[field] = _measure(table, field)
+    return known[field]
+
+
+def _measure(table: Table, field: Field) -> ColumnStatistics:
+    samples = [
+        (_take_sample if split.identity is None else _cached_sample)(split, field)
+        for split in table.sample_splits()
+    ]
+    values = concat(field.type, [sample.values for sample in samples])
+    if not samples:
+        return ColumnStatistics(1, values, None, clustered=False)
+    counted = sum(sample.counted for sample in samples) / len(samples)
+    seen = sum(sample.distinct for sample in samples) / len(samples)
+    ranges = table.ranges(field)
+    bounds = (min(r[0] for r in ranges), max(r[1] for r in ranges)) if ranges else None
+    clustered = ranges is not None and _are_clustered(ranges)
+    if clustered or _come_in_runs(values, seen / counted):
+        distinct = seen / counted * table.rows
+    else:
+        distinct = _population(seen, counted, table.rows)
+    if bounds:
+        distinct = min(distinct, bounds[1] - bounds[0] + 1)
+    return ColumnStatistics(max(distinct, 1), values, bounds, clustered)
+
+
+def _take_sample(split: Split, field: Field) -> _Sample:
+    [vector] = split.read([field])
+    rows = np.random.default_rng(0).permutation(split.rows)[:_SAMPLE_ROWS_PER_SPLIT]
+    head = vector.slice(0, _COUNTED_ROWS_PER_SPLIT)
+    distinct = len(head) if field.type.is_nested else group_rows([head], len(head)).count
+    return _Sample(vector.take(np.sort(rows).astype(np.int32)).compact(), len(head), distinct)
+
+
+_cached_sample = functools.lru_cache(maxsize=4096)(_take_sample)
+
+
+def _are_clustered(ranges: Sequence[tuple[int, int]]) -> bool:
+    whole = max(high for _, high in ranges) - min(low for low, _ in ranges)
+    return len(ranges) > 1 and sum(high - low for low, high in ranges) < 0.6 * len(ranges) * whole
+
+
+def _come_in_runs(values: Vector, distinct_share: float) -> bool:
+    """Whether the values are sorted, so that the rest of the table will bring new ones."""
+    if not values.type.is_counted or values.values.dtype.kind != "i" or distinct_share < 0.01:
+        return False
+    return bool((values.values[1:] >= values.values[:-1]).all())
+
+
+def _population(seen: float, draws: float, rows: int) -> float:
+    """How many equally likely values would show `seen` different ones in so many draws."""
+    if draws >= rows:
+        return seen
+    low, high = seen, max(seen, seen / draws * rows)
+    while high > 1.01 * low:
+        middle = math.sqrt(low * high)
+        expected = middle * (1 - (1 - draws / rows) ** (rows / middle))
+        low, high = (middle, high) if expected < seen else (low, middle)
+    return high if seen == draws else low

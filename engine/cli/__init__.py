@@ -1,0 +1,1 @@
+"""The `tephra` command."""

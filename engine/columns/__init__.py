@@ -1,0 +1,1 @@
+"""Columns of values in memory, and what operators do with them: take, compare, group, sort."""

@@ -1,0 +1,77 @@
+"""Make one vector of several."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from engine.columns import widths
+from engine.columns.rows import all_rows, blank_rows
+from engine.columns.vector import Boxed, Coded, Constant, Numbers, Vector, constant, is_boxed
+from engine.kernels.jit import Array
+from engine.types import SqlType
+
+
+def concat(type: SqlType, parts: Sequence[Vector]) -> Vector:
+    """The parts, end to end."""
+    parts = [part for part in parts if len(part)]
+    if not parts:
+        return constant(type, None).one.slice(0, 0)
+    if len(parts) == 1:
+        return parts[0]
+    return _concat_boxed(type, parts) if is_boxed(type) else _concat_numbers(type, parts)
+
+
+def interleave(type: SqlType, length: int, parts: Sequence[tuple[Array, Vector]]) -> Vector:
+    """A vector that has each part's values at that part's rows, and NULL in all other rows."""
+    pool = [constant(type, None).one]
+    sources, size = np.zeros(length, np.int32), 1
+    for rows, vector in parts:
+        if isinstance(vector, Constant):
+            sources[rows] = size
+            pool.append(vector.one)
+        else:
+            sources[rows] = all_rows(len(rows)) + size
+            pool.append(vector)
+        size += len(pool[-1])
+    if sum(len(rows) for rows, _ in parts) == length:
+        return concat(type, pool[1:]).take(sources - 1)
+    return concat(type, pool).take(sources)
+
+
+def _concat_numbers(type: SqlType, parts: Sequence[Vector]) -> Vector:
+    flat = [part.flat() for part in parts]
+    arrays = [part.values for part in flat]
+    valid = None
+    if any(part.valid is not None for part in flat):
+        valid = np.concatenate(
+            [np.ones(len(part), np.bool_) if part.valid is None else part.valid for part in flat]
+        )
+    if any(map(widths.is_wide, arrays)):
+        arrays = widths.common_width(*arrays)
+    return Numbers(type, np.concatenate(arrays), valid)
+
+
+def _concat_boxed(type: SqlType, parts: Sequence[Vector]) -> Vector:
+    parts = [part.spread() if isinstance(part, Constant) else part for part in parts]
+    coded = [part for part in parts if isinstance(part, Coded)]
+    dictionaries = {id(part.dictionary): part.dictionary for part in coded}
+    rows = sum(map(len, parts))
+    if len(coded) < len(parts) or (
+        len(dictionaries) > 1 and 2 * sum(map(len, dictionaries.values())) > rows
+    ):
+        return Boxed(type, pa.concat_arrays([part.array for part in parts]))
+    starts, size = {}, 0
+    for key, dictionary in dictionaries.items():
+        starts[key], size = size, size + len(dictionary)
+    codes, done = blank_rows(rows), 0
+    for part in coded:
+        start = np.int32(starts[id(part.dictionary)])
+        np.add(part.codes, start, out=codes[done : done + len(part)])
+        done += len(part)
+    if len(dictionaries) == 1:
+        return Coded(codes, coded[0].dictionary)
+    arrays = [dictionary.array for dictionary in dictionaries.values()]
+    return Coded(codes, Boxed(type, pa.concat_arrays(arrays)))

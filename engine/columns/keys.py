@@ -1,0 +1,169 @@
+"""Reduce keys of any types, and any number of columns, to one integer a row.
+
+Each column becomes a digit with a small range, and the digits are packed into a word. Joins and
+grouping then need only an index of words.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine import types
+from engine.columns import widths
+from engine.columns.rows import all_rows, gather
+from engine.columns.vector import Coded, Constant, Numbers, Vector, string_parts
+from engine.columns.word_index import WordIndex, index_words, scatter_ids
+from engine.columns.words import as_counted, hash_strings
+from engine.kernels import numbering, text
+from engine.kernels.jit import Array
+
+_WORD_LIMIT = 2**62
+_SEARCH_BITS = 1 << 26
+
+
+@dataclass(frozen=True)
+class Digits:
+    """An integer for each row, from `low` up to but not including `low + span`."""
+
+    values: Array
+    low: int
+    span: int
+
+    def index(self, spare_bits: int = 0) -> WordIndex:
+        return index_words(self.values, (self.low, self.low + self.span - 1), spare_bits)
+
+
+# Gives other rows the digits of the equal rows seen at first, and one out of range if none is.
+Encoder = Callable[[Vector], Array]
+
+
+class KeyIndex:
+    """The distinct keys of some rows, for other rows to look up. NULL equals NULL here."""
+
+    def __init__(self, keys: Sequence[Vector]) -> None:
+        digits, self._encoders = zip(*map(encode_column, keys), strict=True)
+        packed, self._pack = pack(digits)
+        self.words = packed.index(_SEARCH_BITS)
+
+    def find(self, keys: Sequence[Vector]) -> tuple[Array, Array]:
+        """The rows whose key is in the index, and those keys' numbers."""
+        return self.words.find(self._words_of(keys))
+
+    def rows_in(self, keys: Sequence[Vector]) -> Array:
+        return self.words.rows_in(self._words_of(keys))
+
+    def _words_of(self, keys: Sequence[Vector]) -> Array:
+        return self._pack([encode(key) for encode, key in zip(self._encoders, keys, strict=True)])
+
+
+def pack(columns: Sequence[Digits]) -> tuple[Digits, Callable[[Sequence[Array]], Array]]:
+    """Several digits as one, and the function that packs other rows' digits in the same way."""
+    if len(columns) == 1:
+        return columns[0], lambda others: others[0]
+    words, span = np.zeros(len(columns[0].values), np.int64), 1
+    steps: list[tuple[WordIndex | None, WordIndex | None, int, int]] = []
+    for column in columns:
+        # When the word is full, numbering its distinct values makes room.
+        earlier = own = None
+        if span * column.span > _WORD_LIMIT and span > len(words):
+            earlier = Digits(words, 0, span).index()
+            words, span = earlier.ids.astype(np.int64), earlier.count
+        if span * column.span > _WORD_LIMIT:
+            own = column.index()
+            column = Digits(own.ids, 0, own.count)
+        numbering.append_digit(words, widths.at_least(column.values, 4), column.low, column.span)
+        span *= column.span
+        steps.append((earlier, own, column.low, column.span))
+
+    def pack_others(others: Sequence[Array]) -> Array:
+        words = np.zeros(len(others[0]), np.int64)
+        for (earlier, own, low, span), digits in zip(steps, others, strict=True):
+            words = earlier.number(words).astype(np.int64) if earlier else words
+            digits = own.number(digits) if own else widths.at_least(digits, 4)
+            numbering.append_digit(words, digits, low, span)
+        return words
+
+    return Digits(words, 0, max(span, 1)), pack_others
+
+
+def encode_column(vector: Vector) -> tuple[Digits, Encoder]:
+    """A digit for each row that is equal where the values are, and the encoder for other rows."""
+    if isinstance(vector, Constant):
+        vector = vector.spread()
+    if isinstance(vector, Coded) and vector.saves_work:
+        entries, encode_entries = encode_column(vector.dictionary)
+        values = gather(widths.shrink(entries.values)[0], vector.codes)
+        return Digits(values, entries.low, entries.span), encode_entries
+    present, encode = _encode_strings(vector) if vector.type.is_bytes else _encode_numbers(vector)
+    valid, absent = vector.valid, np.int64(present.low - 1)
+    null, digits = absent, present
+    if valid is not None:
+        null = np.int64(present.low + present.span)
+        digits = Digits(np.where(valid, present.values, null), present.low, present.span + 1)
+
+    def encode_others(other: Vector) -> Array:
+        if isinstance(other, Coded) and other.saves_work:
+            return gather(encode_others(other.dictionary), other.codes)
+        values = encode(other)
+        if valid is not None:
+            values = np.where(values == null, absent, values)
+        return values if other.valid is None else np.where(other.valid, values, null)
+
+    return digits, encode_others
+
+
+def equal_strings(left: Vector, left_rows: Array, right: Vector, right_rows: Array) -> Array:
+    equal = np.empty(len(left_rows), np.bool_)
+    text.equal_at(*string_parts(left), left_rows, *string_parts(right), right_rows, equal)
+    return equal
+
+
+def _encode_numbers(vector: Vector) -> tuple[Digits, Encoder]:
+    vector = as_counted(vector)
+    if widths.is_wide(vector.values):
+        halves = KeyIndex(_halves(vector))
+        digits = Digits(halves.words.ids, 0, halves.words.count)
+        return digits, lambda other: scatter_ids(len(other), *halves.find(_halves(other)))
+    low, high = vector.bounds
+    index = None
+    if max(-low, high) < _WORD_LIMIT // 2:
+        digits = Digits(vector.values, low, high - low + 1)
+    else:
+        index = index_words(vector.values, (low, high))
+        digits = Digits(index.ids, 0, index.count)
+
+    def encode(other: Vector) -> Array:
+        values = as_counted(other).values
+        if not widths.is_wide(values):
+            return index.number(values) if index else values
+        narrow = Numbers(types.BIGINT, widths.resize(values, np.dtype(np.int64)))
+        return np.where(widths.fits_64_bits(values), encode(narrow), np.int64(digits.low - 1))
+
+    return digits, encode
+
+
+def _halves(vector: Vector) -> list[Vector]:
+    wide = widths.resize(as_counted(vector).values, widths.WIDE)
+    return [Numbers(types.BIGINT, wide[half].astype(np.int64)) for half in ("high", "low")]
+
+
+def _encode_strings(vector: Vector) -> tuple[Digits, Encoder]:
+    rows = all_rows(len(vector))
+    # Strings are numbered by their hashes. Should two collide, another seed parts them.
+    for seed in itertools.count():
+        index = index_words(hash_strings(vector, seed), types.BIGINT.limits)
+        if index.count == len(vector):
+            break
+        if equal_strings(vector, rows, vector, gather(index.firsts, index.ids)).all():
+            break
+
+    def encode(other: Vector) -> Array:
+        found, ids = index.find(hash_strings(other, seed))
+        same = equal_strings(other, found, vector, gather(index.firsts, ids))
+        return scatter_ids(len(other), found[same], ids[same])
+
+    return Digits(index.ids, 0, max(index.count, 1)), encode

@@ -1,0 +1,1 @@
+"""Moving rows between tasks."""

@@ -1,0 +1,1 @@
+"""Running fragments: the scheduler, the pools of workers, and the operators inside a task."""

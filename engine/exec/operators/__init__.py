@@ -1,0 +1,1 @@
+"""Operators. They know batches, and neither Ray nor their neighbours."""

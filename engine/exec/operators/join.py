@@ -1,0 +1,140 @@
+"""Hash joins and nested-loop joins of every kind, built on either side."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from engine.columns.batch import Batch
+from engine.columns.keys import KeyIndex
+from engine.columns.rows import true_rows
+from engine.columns.vector import booleans, both
+from engine.errors import DataError
+from engine.exec.memory import Reservation
+from engine.exec.operators.base import Operator
+from engine.exec.operators.matcher import Matcher
+from engine.kernels import matching
+from engine.kernels.jit import Array
+from engine.plan.expr import Call, Column, Expr, predicate
+from engine.plan.logical import JoinKind
+from engine.plan.physical import HashJoinPrel, JoinKey, JoinPrel
+
+_INDEX_BYTES_PER_ROW = 16
+
+
+class _Side:
+    """Rows of one input, and what the join has learnt of each."""
+
+    def __init__(self, rows: Batch) -> None:
+        self.rows = rows
+        self.matched = np.zeros(rows.rows, np.bool_)
+        self.unknown = np.zeros(rows.rows, np.bool_)
+
+
+class JoinOp(Operator):
+    """A probe row is settled with its batch, and a build row when all batches have passed."""
+
+    def __init__(self, node: JoinPrel, build: Batch, memory: Reservation) -> None:
+        memory.grow(build.nbytes + _INDEX_BYTES_PER_ROW * build.rows)
+        self._node, self._build = node, _Side(build)
+        self._test = node.mark.test if node.mark else None
+        self._keys, residual = node.keys, node.residual
+        if key := _test_as_key(node):
+            self._keys += (key,)
+        elif self._test:
+            residual += (self._test,)
+        self._matcher = Matcher(build, self._keys, residual)
+        self._null_matchers: dict[bool, Matcher] = {}
+
+    @property
+    def done(self) -> bool:
+        return not self._build.rows.rows and not self._node.keeps_unmatched_probe
+
+    def index_of(self, column: Column) -> KeyIndex | None:
+        """The join's own index, if it is on just this build column."""
+        return self._matcher.index if [key.build for key in self._keys] == [column] else None
+
+    def push(self, batch: Batch) -> Iterator[Batch]:
+        kind, swapped = self._node.kind, self._node.swapped
+        probe = _Side(batch)
+        left, right = (self._build, probe) if swapped else (probe, self._build)
+        if kind.emits_pairs:
+            for probe_rows, build_rows, pairs in self._matcher.pairs(batch):
+                left_rows, right_rows = (
+                    (build_rows, probe_rows) if swapped else (probe_rows, build_rows)
+                )
+                if kind.tracks_left and matching.mark(left_rows, left.matched):
+                    _check_repeated_match(kind)
+                if kind.keeps_unmatched_right:
+                    matching.mark(right_rows, right.matched)
+                yield pairs
+        elif swapped:
+            self._matcher.mark_build_rows(batch, left.matched)
+        else:
+            self._matcher.mark_probe_rows(batch, left.matched)
+        if self._test:
+            self._mark_unknown(probe, self._test)
+        yield from self._settle(probe, not swapped, self._node.build.columns)
+
+    def finish(self) -> Iterator[Batch]:
+        for batch in self._settle(self._build, self._node.swapped, self._node.probe.columns):
+            yield from batch.pieces()
+
+    def _settle(self, side: _Side, is_left: bool, others: Sequence[Column]) -> Iterator[Batch]:
+        """What a side's rows add to the result, now that all their matches are known."""
+        kind, mark = self._node.kind, self._node.mark
+        if is_left and mark:
+            marks = booleans(side.matched, side.matched | ~side.unknown if self._test else None)
+            yield side.rows.beside(Batch(side.rows.rows, {mark.output: marks}))
+        elif is_left and not kind.emits_pairs:
+            yield side.rows.filter(side.matched if kind is JoinKind.SEMI else ~side.matched)
+        elif kind.keeps_unmatched_left if is_left else kind.keeps_unmatched_right:
+            unmatched = side.rows.filter(~side.matched)
+            yield unmatched.beside(Batch.nulls(unmatched.rows, others))
+
+    def _mark_unknown(self, probe: _Side, test: Expr) -> None:
+        """Flag the left rows for which `test` is NULL with some match. For that, one of the two
+        rows must have a NULL, so only such pairs are looked at."""
+        build, node = self._build.rows, self._node
+        probe_nulls = _has_null(probe.rows, test.columns & node.probe.column_set)
+        build_nulls = _has_null(build, test.columns & node.build.column_set)
+        is_comparison = isinstance(test, Call) and all(isinstance(a, Column) for a in test.args)
+        residual = node.residual if is_comparison else (*node.residual, predicate("is null", test))
+        for from_probe, nulls in ((True, probe_nulls), (False, build_nulls)):
+            if nulls is None:
+                continue
+            if from_probe not in self._null_matchers:
+                among = None if from_probe else nulls
+                self._null_matchers[from_probe] = Matcher(build, node.keys, residual, among)
+            matcher = self._null_matchers[from_probe]
+            rows = true_rows(nulls if from_probe else np.ones(probe.rows.rows, np.bool_))
+            if node.swapped:
+                matcher.mark_build_rows(probe.rows.take(rows), self._build.unknown)
+            else:
+                matcher.mark_probe_rows(
+                    probe.rows.take(rows), flags := np.zeros(len(rows), np.bool_)
+                )
+                probe.unknown[rows] |= flags
+
+
+def _check_repeated_match(kind: JoinKind) -> None:
+    if kind is JoinKind.SINGLE:
+        raise DataError(
+            "a subquery that is used as a value returned more than one row",
+            hint="aggregate it, or give it LIMIT 1",
+        )
+
+
+def _test_as_key(node: JoinPrel) -> JoinKey | None:
+    match node.mark and node.mark.test:
+        case Call("=", (Column() as left, Column() as right)) if isinstance(node, HashJoinPrel):
+            return JoinKey(left, right) if left in node.probe.column_set else JoinKey(right, left)
+    return None
+
+
+def _has_null(batch: Batch, columns: frozenset[Column]) -> Array | None:
+    valid = None
+    for column in columns:
+        valid = both(valid, batch[column].valid)
+    return None if valid is None or valid.all() else ~valid

@@ -1,0 +1,32 @@
+"""A task: one fragment on one share of the rows. It is plain data, and can be run again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+from engine.plan.fragment import Fragment
+from engine.plan.table import Split
+from engine.settings import Settings
+
+B = TypeVar("B")
+
+
+@dataclass(frozen=True)
+class Task:
+    fragment: Fragment
+    partition: int
+    splits: Mapping[str, list[Split]]
+    """What each scan reads, by its label."""
+    settings: Settings
+
+
+class Port(NamedTuple):
+    """One input of a task: the rows that a fragment sends it, or the keys of a runtime filter."""
+
+    fragment: int
+    filter: int | None = None
+
+
+Inputs = Mapping[Port, Iterable[B]]

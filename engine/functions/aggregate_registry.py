@@ -1,0 +1,68 @@
+"""Declare aggregate functions."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from engine.columns.vector import Vector
+from engine.functions.registry import Signature, Typer, choose
+from engine.plan.expr import Expr
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class AggregateBuilder(Protocol):
+    """Adds an aggregate over the same rows to the query, and returns its result."""
+
+    def __call__(self, name: str, *args: Expr) -> Expr: ...
+
+
+@dataclass(frozen=True)
+class AggregateFunction:
+    """One overload of an aggregate. It has a `reduce` or else an `expand`."""
+
+    typer: Typer
+    doc: str
+    reduce: Callable[..., Vector] | None = None
+    """Takes the result type, the `Groups` and the arguments; returns a value for each group."""
+    merge: str | None = None
+    """The aggregate that combines results for parts of a group. None: it needs the whole group."""
+    skips_nulls: bool = True
+    """Rows with a NULL argument never reach `reduce`."""
+    expand: Callable[..., Expr] | None = None
+    """Takes an `AggregateBuilder` and the arguments; returns an expression of other aggregates."""
+
+
+AGGREGATES: dict[str, list[AggregateFunction]] = defaultdict(list)
+
+
+def aggregate(
+    *names: str, typer: Typer, merge: str | None, skips_nulls: bool = True
+) -> Callable[[F], F]:
+    """Declare an aggregate that is computed directly."""
+
+    def declare(reduce: F) -> F:
+        function = AggregateFunction(typer, reduce.__doc__ or "", reduce, merge, skips_nulls)
+        for name in names:
+            AGGREGATES[name].append(function)
+        return reduce
+
+    return declare
+
+
+def derived_aggregate(*names: str, typer: Typer) -> Callable[[F], F]:
+    """Declare an aggregate in terms of others, from which it inherits running in phases."""
+
+    def declare(expand: F) -> F:
+        for name in names:
+            AGGREGATES[name].append(AggregateFunction(typer, expand.__doc__ or "", expand=expand))
+        return expand
+
+    return declare
+
+
+def choose_aggregate(name: str, args: Sequence[Expr]) -> tuple[AggregateFunction, Signature]:
+    return choose(name, AGGREGATES[name], args)

@@ -1,0 +1,160 @@
+"""The everyday aggregates, and running an aggregate over groups."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from engine import types
+from engine.columns import exact, widths
+from engine.columns.batch import Batch
+from engine.columns.grouping import Groups, group_rows
+from engine.columns.ordering import ordinals
+from engine.columns.rows import true_rows
+from engine.columns.vector import Numbers, Vector, both, constant, is_true
+from engine.functions.aggregate_registry import (
+    AggregateBuilder,
+    aggregate,
+    choose_aggregate,
+    derived_aggregate,
+)
+from engine.functions.registry import Signature, call, scalar
+from engine.kernels import reduce
+from engine.kernels.jit import Array
+from engine.plan.expr import AggregateCall, Column, Expr
+from engine.types import BIGINT, DOUBLE, HUGEINT, SqlType
+
+
+def compute(call: AggregateCall, batch: Batch, groups: Groups) -> Vector:
+    """The value of `call` for each group of the batch's rows."""
+    function, _ = choose_aggregate(call.name, call.args)
+    assert function.reduce is not None
+    args = batch.vectors(call.args)
+    wanted = is_true(batch[call.filter]) if call.filter else None
+    for arg in args if function.skips_nulls else ():
+        wanted = both(wanted, arg.valid)
+    if wanted is not None:
+        groups, args = _only(true_rows(wanted), groups, args)
+    if call.distinct:
+        pairs = group_rows([Numbers(BIGINT, groups.ids), *args], len(groups.ids))
+        groups, args = _only(pairs.firsts, groups, args)
+    return function.reduce(call.output.type, groups, *args)
+
+
+def merging_call(call: AggregateCall, partial: Column) -> AggregateCall | None:
+    """The call that turns `partial`, the results of `call` on parts of groups, into its result."""
+    merge = choose_aggregate(call.name, call.args)[0].merge
+    return AggregateCall(call.output, merge, (partial,)) if merge and not call.distinct else None
+
+
+def value_over_no_rows(call: AggregateCall) -> Vector:
+    read = (*call.args, call.filter) if call.filter else call.args
+    return compute(call, Batch.concat(read, []), Groups.single(0))
+
+
+def _only(rows: Array, groups: Groups, args: list[Vector]) -> tuple[Groups, list[Vector]]:
+    return groups.take(rows), [arg.take(rows) for arg in args]
+
+
+def _counting(args: Sequence[Expr]) -> Signature | None:
+    return Signature(tuple(arg.type for arg in args), BIGINT) if len(args) <= 1 else None
+
+
+def _summing(args: Sequence[Expr]) -> Signature | None:
+    type = args[0].type if len(args) == 1 else types.VARCHAR
+    if type.is_decimal:
+        return Signature((type,), types.decimal(types.MAX_PRECISION, type.scale))
+    if type.is_integer or type is types.NULL:
+        return Signature((type if type.is_integer else BIGINT,), HUGEINT)
+    return Signature((DOUBLE,), DOUBLE) if type.is_float else None
+
+
+def _averaging(args: Sequence[Expr]) -> Signature | None:
+    signature = _summing(args)
+    return signature and Signature(signature.parameters, DOUBLE)
+
+
+def same_type(args: Sequence[Expr]) -> Signature | None:
+    return Signature((args[0].type,), args[0].type) if len(args) == 1 else None
+
+
+@aggregate("count", typer=_counting, merge="$sum0")
+def count(type: SqlType, groups: Groups, *_: Vector) -> Vector:
+    """The number of rows, or of values that are not NULL."""
+    return Numbers(type, groups.sizes)
+
+
+@aggregate("sum", typer=_summing, merge="sum")
+def total(type: SqlType, groups: Groups, values: Vector) -> Vector:
+    """The sum. Integers and decimals are summed exactly, in 128 bits."""
+    return total_or_zero(type, groups, values).masked(groups.occupied)
+
+
+@aggregate("$sum0", typer=same_type, merge="$sum0")
+def total_or_zero(type: SqlType, groups: Groups, values: Vector) -> Vector:
+    if type.is_float:
+        sums = np.zeros(groups.count)
+        reduce.add_floats(groups.ids, values.values, sums)
+        return Numbers(type, sums)
+    if exact.magnitude(values) * len(values) >= 2**63 or widths.is_wide(values.values):
+        return _wide_total(type, groups, values.values)
+    if groups.count == 1:
+        return exact.checked(type, values.values.sum(dtype=np.int64, keepdims=True))
+    sums = np.zeros(groups.count, np.int64)
+    reduce.add_integers(groups.ids, values.values, sums)
+    return exact.checked(type, sums)
+
+
+def _wide_total(type: SqlType, groups: Groups, values: Array) -> Vector:
+    if not widths.is_wide(values):
+        sums, carries = np.zeros(groups.count, np.int64), np.zeros(groups.count, np.int64)
+        reduce.add_with_carry(groups.ids, widths.at_least(values, 8), sums, carries)
+        wide = widths.resize(sums, widths.WIDE)
+        wide["high"] += carries
+        return exact.checked(type, wide)
+    # A wide number is its low half, read as signed, plus a multiple of 2^64.
+    low = values["low"].astype(np.int64)
+    high = exact.add(HUGEINT, Numbers(BIGINT, values["high"].copy()), Numbers(BIGINT, -(low >> 63)))
+    highs = _wide_total(HUGEINT, groups, widths.resize(high.values, np.dtype(np.int64)))
+    shifted = exact.multiply(HUGEINT, highs, exact.whole(2**64, groups.count))
+    return exact.add(type, shifted, _wide_total(HUGEINT, groups, low))
+
+
+@aggregate("min", typer=same_type, merge="min")
+def minimum(_type: SqlType, groups: Groups, values: Vector) -> Vector:
+    """The least value."""
+    return value_at_extreme(groups, values, values, greatest=False)
+
+
+@aggregate("max", typer=same_type, merge="max")
+def maximum(_type: SqlType, groups: Groups, values: Vector) -> Vector:
+    """The greatest value."""
+    return value_at_extreme(groups, values, values, greatest=True)
+
+
+def value_at_extreme(groups: Groups, values: Vector, keys: Vector, greatest: bool) -> Vector:
+    """For each group, the value in the row that has its least or greatest key."""
+    if not len(values):
+        return constant(values.type, None, groups.count)
+    words = ordinals(keys)
+    if groups.count == 1:
+        best = np.array([words.argmax() if greatest else words.argmin()], np.int32)
+    else:
+        best = groups.firsts.copy()
+        reduce.extreme_rows(groups.ids, widths.at_least(words, 4), greatest, best)
+    return values.take(best).compact().masked(groups.occupied)
+
+
+@derived_aggregate("avg", "mean", typer=_averaging)
+def average(aggregated: AggregateBuilder, value: Expr) -> Expr:
+    """The arithmetic mean."""
+    return call("$mean", aggregated("sum", value), aggregated("count", value))
+
+
+@scalar("$mean", typer=lambda args: Signature((args[0].type, BIGINT), DOUBLE), cheap=True)
+def mean(_type: SqlType, total: Vector, count: Vector) -> Array:
+    # One division, so that a mean that a double can hold comes out exactly.
+    sums = total.values if total.type.is_float else exact.to_floats(total)
+    means: Array = sums / (exact.to_floats(count) * 10.0**total.type.scale)
+    return means

@@ -1,0 +1,1 @@
+"""Logical rewrites, which come before the search."""

@@ -1,0 +1,197 @@
+"""Move filters towards the scans, and tidy the projections that they pass."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+
+from engine.functions.registry import SCALARS, is_volatile, overload_of
+from engine.optimizer.context import Context
+from engine.optimizer.rule import Pattern, rule
+from engine.plan.expr import (
+    FALSE,
+    TRUE,
+    Call,
+    Column,
+    Expr,
+    predicate,
+    substitute,
+    walk,
+)
+from engine.plan.logical import (
+    Aggregate,
+    Filter,
+    Join,
+    JoinKind,
+    Limit,
+    Project,
+    Scan,
+    UnionAll,
+    Values,
+    extend,
+    filtered,
+)
+from engine.plan.rel import Rel
+
+
+@rule(Pattern(Filter, Pattern(Filter)))
+def filter_merge(_: Context, top: Filter, bottom: Filter) -> Iterator[Rel]:
+    yield filtered(bottom.input, bottom.conjuncts + top.conjuncts)
+
+
+@rule(Pattern(Filter, Pattern(Project)))
+def filter_project_transpose(_: Context, filter: Filter, project: Project) -> Iterator[Rel]:
+    definitions = dict(project.items)
+    if not any(is_volatile(definitions[column]) for column in filter.uses):
+        conjuncts = (substitute(conjunct, definitions) for conjunct in filter.conjuncts)
+        yield Project(filtered(project.input, conjuncts), project.items)
+
+
+@rule(Pattern(Filter, Pattern(Aggregate, where=lambda aggregate: bool(aggregate.keys))))
+def filter_aggregate_transpose(_: Context, filter: Filter, aggregate: Aggregate) -> Iterator[Rel]:
+    """A test of the keys keeps or drops a whole group."""
+    below, above = _split(filter.conjuncts, _reads_only(frozenset(aggregate.keys)))
+    if below:
+        yield filtered(aggregate.replace(input=filtered(aggregate.input, below)), above)
+
+
+@rule(Pattern(Filter, Pattern(UnionAll)))
+def filter_union_transpose(_: Context, filter: Filter, union: UnionAll) -> Iterator[Rel]:
+    def in_branch(branch: Rel, sources: tuple[Column, ...]) -> Rel:
+        renaming = dict(zip(union.outputs, sources, strict=True))
+        return filtered(branch, (substitute(conjunct, renaming) for conjunct in filter.conjuncts))
+
+    yield union.replace(branches=tuple(map(in_branch, union.branches, union.sources)))
+
+
+@rule(Pattern(Filter, Pattern(Join)))
+def filter_into_join(_: Context, filter: Filter, join: Join) -> Iterator[Rel]:
+    """Above a side that is padded with NULLs, a filter must stay where it is."""
+    kind = _tightened(join, filter.conjuncts)
+    if kind is JoinKind.INNER:
+        inside, above = _split(filter.conjuncts, lambda conjunct: not is_volatile(conjunct))
+        if inside or kind is not join.kind:
+            yield filtered(Join(join.left, join.right, kind, (*join.conjuncts, *inside)), above)
+        return
+    left, right, above = join.left, join.right, list(filter.conjuncts)
+    if not kind.keeps_unmatched_right:
+        below, above = _split(above, _reads_only(left.column_set))
+        left = filtered(left, below)
+    elif kind is JoinKind.RIGHT:
+        below, above = _split(above, _reads_only(right.column_set))
+        right = filtered(right, below)
+    if kind is not join.kind or len(above) < len(filter.conjuncts):
+        yield filtered(join.replace(left=left, right=right, kind=kind), above)
+
+
+@rule(Pattern(Join))
+def join_condition_push(_: Context, join: Join) -> Iterator[Rel]:
+    """A side whose unmatched rows are dropped anyway can drop them first."""
+    left, right, rest = join.left, join.right, list(join.conjuncts)
+    if not join.kind.keeps_unmatched_left:
+        below, rest = _split(rest, _reads_only(left.column_set))
+        left = filtered(left, below)
+    if not join.kind.keeps_unmatched_right:
+        below, rest = _split(rest, _reads_only(right.column_set))
+        right = filtered(right, below)
+    if len(rest) < len(join.conjuncts):
+        yield join.replace(left=left, right=right, conjuncts=tuple(rest))
+
+
+@rule(Pattern(Filter, Pattern(Join, where=lambda join: join.kind is JoinKind.MARK)))
+def mark_to_semi_join(_: Context, filter: Filter, join: Join) -> Iterator[Rel]:
+    """NOT IN stays a mark join: there, unlike in an anti join, a NULL drops the row."""
+    assert join.mark is not None
+    mark, test = join.mark.output, join.mark.test
+    used: Expr
+    if mark in filter.conjuncts:
+        kind, value, used = JoinKind.SEMI, TRUE, mark
+    elif test is None and predicate("not", mark) in filter.conjuncts:
+        kind, value, used = JoinKind.ANTI, FALSE, predicate("not", mark)
+    else:
+        return
+    plain = Join(join.left, join.right, kind, (*join.conjuncts, test) if test else join.conjuncts)
+    yield filtered(extend(plain, [(mark, value)]), (c for c in filter.conjuncts if c != used))
+
+
+@rule(Pattern(Join, where=lambda join: join.kind is JoinKind.SINGLE))
+def single_to_plain_join(_: Context, join: Join) -> Iterator[Rel]:
+    """A subquery that cannot have a second row needs no check for one."""
+    right = join.right
+    while isinstance(right, Project):
+        right = right.input
+    always_one = isinstance(right, Aggregate) and not right.keys
+    if not join.conjuncts and (always_one or (isinstance(right, Values) and len(right.rows) == 1)):
+        yield join.replace(kind=JoinKind.INNER)
+    elif always_one or (isinstance(right, Limit) and right.fetch == 1):
+        yield join.replace(kind=JoinKind.LEFT)
+
+
+@rule(Pattern(Filter, Pattern(Scan)))
+def prune_scan(_: Context, filter: Filter, scan: Scan) -> Iterator[Rel]:
+    """Leave out the parts of a table in which no row can pass."""
+    table = scan.table.prune(filter.conjuncts, dict(zip(scan.outputs, scan.fields, strict=True)))
+    if table is not scan.table:
+        yield Filter(scan.replace(table=table), filter.conjuncts)
+
+
+@rule(Pattern(Project, Pattern(Project)))
+def project_merge(_: Context, top: Project, bottom: Project) -> Iterator[Rel]:
+    """Only where nothing is computed twice: copies of copies would grow exponentially."""
+    definitions = dict(bottom.items)
+    computed = {column for column, expr in bottom.items if isinstance(expr, Call)}
+    uses = Counter(part for _, expr in top.items for part in walk(expr) if part in computed)
+    if all(count == 1 for count in uses.values()):
+        items = tuple((column, substitute(expr, definitions)) for column, expr in top.items)
+        yield Project(bottom.input, items)
+
+
+@rule(Pattern(Project))
+def project_remove(_: Context, project: Project) -> Iterator[Rel]:
+    if not project.defines and project.column_set == project.input.column_set:
+        yield project.input
+
+
+def _tightened(join: Join, conjuncts: Iterable[Expr]) -> JoinKind:
+    """The join's kind, given that a filter above it may drop all the rows that it pads."""
+    if join.kind not in (JoinKind.LEFT, JoinKind.RIGHT, JoinKind.FULL):
+        return join.kind
+    needed = frozenset().union(*map(_needed_for_true, conjuncts))
+    keeps_left = join.kind.keeps_unmatched_left and needed.isdisjoint(join.right.column_set)
+    keeps_right = join.kind.keeps_unmatched_right and needed.isdisjoint(join.left.column_set)
+    if keeps_left:
+        return JoinKind.FULL if keeps_right else JoinKind.LEFT
+    return JoinKind.RIGHT if keeps_right else JoinKind.INNER
+
+
+def _needed_for_true(conjunct: Expr) -> frozenset[Column]:
+    """Columns in which a NULL keeps `conjunct` from being TRUE."""
+    match conjunct:
+        case Call("not", (Call("is null", (operand,)),)):
+            return _needed_for_value(operand)
+    return _needed_for_value(conjunct)
+
+
+def _needed_for_value(expr: Expr) -> frozenset[Column]:
+    """Columns in which a NULL makes `expr` NULL."""
+    if not isinstance(expr, Call):
+        return expr.columns
+    if expr.name in ("cast", "try_cast", "in") or (
+        expr.name in SCALARS and overload_of(expr).strict
+    ):
+        return frozenset().union(*map(_needed_for_value, expr.args))
+    return frozenset()
+
+
+def _reads_only(columns: frozenset[Column]) -> Callable[[Expr], bool]:
+    return lambda conjunct: conjunct.columns <= columns and not is_volatile(conjunct)
+
+
+def _split(
+    conjuncts: Iterable[Expr], test: Callable[[Expr], bool]
+) -> tuple[list[Expr], list[Expr]]:
+    passed: list[Expr] = []
+    failed: list[Expr] = []
+    for conjunct in conjuncts:
+        (passed if test(conjunct) else failed).append(conjunct)
+    return passed, failed

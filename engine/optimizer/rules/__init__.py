@@ -1,0 +1,1 @@
+"""Drill's physical rules, by operator."""

@@ -1,0 +1,67 @@
+"""Operators that have one way to run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from engine.optimizer.context import Search
+from engine.optimizer.rule import Pattern, rule
+from engine.plan.logical import Filter, Project, Scan, Screen, UnionAll, Values
+from engine.plan.physical import (
+    FilterPrel,
+    ProjectPrel,
+    RoundRobinExchange,
+    ScanPrel,
+    ScreenPrel,
+    UnionAllPrel,
+    ValuesPrel,
+)
+from engine.plan.rel import Rel
+from engine.plan.traits import RANDOM, SINGLETON
+
+
+@rule(Pattern(Scan))
+def scan_prule(search: Search, scan: Scan) -> Iterator[Rel]:
+    distribution = SINGLETON if search.is_small(scan) else RANDOM
+    yield ScanPrel(scan.table, scan.fields, scan.outputs, distribution)
+
+
+@rule(Pattern(Values))
+def values_prule(_: Search, values: Values) -> Iterator[Rel]:
+    yield ValuesPrel(values.outputs, values.rows)
+
+
+@rule(Pattern(Filter))
+def filter_prule(search: Search, filter: Filter) -> Iterator[Rel]:
+    for input in search.placements(filter.input):
+        yield FilterPrel(input, filter.conjuncts)
+
+
+@rule(Pattern(Project))
+def project_prule(search: Search, project: Project) -> Iterator[Rel]:
+    for input in search.placements(project.input):
+        yield ProjectPrel(input, project.items)
+
+
+@rule(Pattern(UnionAll))
+def union_all_prule(search: Search, union: UnionAll) -> Iterator[Rel]:
+    """Each task runs its share of every branch in turn."""
+    if all(search.fits_one_task(branch) for branch in union.branches):
+        branches = tuple(search.require(branch, SINGLETON) for branch in union.branches)
+        yield UnionAllPrel(branches, union.sources, union.outputs)
+    spread = [any(d.is_partitioned for d in search.distributions(b)) for b in union.branches]
+    if any(spread):
+        # A branch that is meant for one task would give its rows once in each.
+        branches = tuple(
+            search.require(branch, RANDOM)
+            if is_spread
+            else RoundRobinExchange(search.require(branch, SINGLETON))
+            for branch, is_spread in zip(union.branches, spread, strict=True)
+        )
+        yield UnionAllPrel(branches, union.sources, union.outputs)
+
+
+@rule(Pattern(Screen))
+def screen_prule(search: Search, screen: Screen) -> Iterator[Rel]:
+    input = search.require(screen.input, SINGLETON, screen.order)
+    yield ScreenPrel(input, screen.outputs, screen.names, screen.order)

@@ -1,0 +1,39 @@
+"""LIMIT and OFFSET, which count in one task."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from engine.optimizer.context import Search
+from engine.optimizer.rule import Pattern, rule
+from engine.plan.logical import Limit
+from engine.plan.physical import LimitPrel, SingleMergeExchange, TopNPrel, UnionExchange
+from engine.plan.rel import Rel
+from engine.plan.traits import RANDOM, SINGLETON
+from engine.settings import ENABLE_TOPN
+
+
+@rule(Pattern(Limit))
+def limit_prule(search: Search, limit: Limit) -> Iterator[Rel]:
+    yield LimitPrel(search.require(limit.input, SINGLETON, limit.order), limit.offset, limit.fetch)
+
+
+@rule(Pattern(Limit, where=lambda limit: not limit.order))
+def limit_exchange_transpose(search: Search, limit: Limit) -> Iterator[Rel]:
+    """No task need send more rows than all of them together may."""
+    if limit.fetch is not None:
+        each = LimitPrel(search.require(limit.input, RANDOM), 0, limit.offset + limit.fetch)
+        yield LimitPrel(UnionExchange(each), limit.offset, limit.fetch)
+
+
+@rule(Pattern(Limit, where=lambda limit: bool(limit.order)), ENABLE_TOPN)
+def push_limit_to_top_n(search: Search, limit: Limit) -> Iterator[Rel]:
+    """Each task keeps only its best rows. The offset applies once, after they meet."""
+    if limit.fetch is None:
+        return
+    for distribution in search.distributions(limit.input):
+        input = search.require(limit.input, distribution)
+        best: Rel = TopNPrel(input, limit.order, limit.offset + limit.fetch)
+        if distribution != SINGLETON:
+            best = SingleMergeExchange(best, limit.order)
+        yield LimitPrel(best, limit.offset, limit.fetch)

@@ -1,0 +1,238 @@
+"""Executable plan nodes, under Drill's names. Each derives its traits from its inputs'."""
+
+from __future__ import annotations
+
+import enum
+import functools
+from typing import NamedTuple
+
+from engine.plan import logical
+from engine.plan.expr import Column, Expr
+from engine.plan.logical import JoinKind, Mark
+from engine.plan.node import node
+from engine.plan.rel import Rel
+from engine.plan.traits import (
+    BROADCAST,
+    RANDOM,
+    SINGLETON,
+    Collation,
+    Distribution,
+    Traits,
+    hashed,
+    physical,
+)
+
+
+class Prel(Rel):
+    """A physical relation. Unless it says otherwise, rows stay where they are, in their order."""
+
+    @functools.cached_property
+    def traits(self) -> Traits:
+        return self.inputs[0].traits
+
+
+@node
+class ScanPrel(Prel, logical.Scan):
+    distribution: Distribution
+
+    @functools.cached_property
+    def traits(self) -> Traits:
+        return physical(self.distribution)
+
+
+@node
+class ValuesPrel(Prel, logical.Values):
+    @functools.cached_property
+    def traits(self) -> Traits:
+        return physical(SINGLETON)
+
+
+@node
+class FilterPrel(Prel, logical.Filter):
+    pass
+
+
+@node
+class ProjectPrel(Prel, logical.Project):
+    @functools.cached_property
+    def traits(self) -> Traits:
+        kept = {expr: column for column, expr in self.items if isinstance(expr, Column)}
+        return self.input.traits.through(
+            kept | {key: key for key in kept if key in self.column_set}
+        )
+
+
+class Phase(enum.Enum):
+    """Drill's names for the steps of an aggregation."""
+
+    ONLY = "1of1"
+    PARTIAL = "1of2"
+    """It may emit a group more than once."""
+    FINAL = "2of2"
+
+
+@node
+class AggPrel(Prel, logical.Aggregate):
+    phase: Phase = Phase.ONLY
+
+    @functools.cached_property
+    def traits(self) -> Traits:
+        return physical(self.input.traits.distribution.through({key: key for key in self.keys}))
+
+
+@node
+class HashAggPrel(AggPrel):
+    pass
+
+
+@node
+class StreamAggPrel(AggPrel):
+    """An aggregation without keys."""
+
+
+class JoinKey(NamedTuple):
+    probe: Column
+    build: Column
+    nulls_equal: bool = False
+
+
+@node
+class JoinPrel(Prel):
+    """Holds `build` in memory and streams `probe` past it.
+
+    `kind` speaks of the left and the right input. The left one probes, unless `swapped`.
+    """
+
+    arity = 2
+    probe: Rel
+    build: Rel
+    kind: JoinKind
+    swapped: bool
+    keys: tuple[JoinKey, ...]
+    residual: tuple[Expr, ...]
+    mark: Mark | None = None
+
+    @functools.cached_property
+    def columns(self) -> tuple[Column, ...]:
+        left, right = (self.build, self.probe) if self.swapped else (self.probe, self.build)
+        return left.columns + (right.columns if self.kind.emits_pairs else self.defines)
+
+    @property
+    def defines(self) -> tuple[Column, ...]:
+        return (self.mark.output,) if self.mark else ()
+
+    @property
+    def keeps_unmatched_probe(self) -> bool:
+        return self.kind.keeps_unmatched_right if self.swapped else self.kind.keeps_unmatched_left
+
+    @functools.cached_property
+    def traits(self) -> Traits:
+        left, right = (self.build, self.probe) if self.swapped else (self.probe, self.build)
+        # A row padded with NULLs is not where the hash of those NULLs would put it.
+        if self.kind is JoinKind.FULL:
+            return physical(self.probe.traits.distribution.through({}))
+        if self.kind is JoinKind.INNER:
+            return physical(self.probe.traits.distribution)
+        return physical((right if self.kind is JoinKind.RIGHT else left).traits.distribution)
+
+
+@node
+class HashJoinPrel(JoinPrel):
+    pass
+
+
+@node
+class NestedLoopJoinPrel(JoinPrel):
+    """A join without keys, which tests every pair of rows."""
+
+
+@node
+class SortPrel(Prel):
+    input: Rel
+    order: Collation
+
+    @functools.cached_property
+    def traits(self) -> Traits:
+        return physical(self.input.traits.distribution, self.order)
+
+
+@node
+class TopNPrel(SortPrel):
+    """The first `count` rows of each task, in order."""
+
+    count: int
+
+
+@node
+class LimitPrel(Prel):
+    input: Rel
+    offset: int
+    fetch: int | None
+
+
+@node
+class UnionAllPrel(Prel, logical.UnionAll):
+    @functools.cached_property
+    def traits(self) -> Traits:
+        return physical(self.branches[0].traits.distribution.through({}))
+
+
+@node
+class ScreenPrel(Prel, logical.Screen):
+    pass
+
+
+@node
+class Exchange(Prel):
+    """Moves rows between tasks. A plan is cut into fragments here."""
+
+    input: Rel
+
+
+@node
+class UnionExchange(Exchange):
+    """Every row goes to the one receiver."""
+
+    @functools.cached_property
+    def traits(self) -> Traits:
+        return physical(SINGLETON)
+
+
+@node
+class SingleMergeExchange(Exchange):
+    """The one receiver merges the senders' sorted rows."""
+
+    order: Collation
+
+    @functools.cached_property
+    def traits(self) -> Traits:
+        return physical(SINGLETON, self.order)
+
+
+@node
+class HashToRandomExchange(Exchange):
+    """Each row goes to the receiver that the hash of its keys picks."""
+
+    keys: tuple[Column, ...]
+
+    @functools.cached_property
+    def traits(self) -> Traits:
+        return physical(hashed(self.keys))
+
+
+@node
+class RoundRobinExchange(Exchange):
+    """Each receiver gets an equal share of the rows."""
+
+    @functools.cached_property
+    def traits(self) -> Traits:
+        return physical(RANDOM)
+
+
+@node
+class BroadcastExchange(Exchange):
+    """Every row goes to every receiver."""
+
+    @functools.cached_property
+    def traits(self) -> Traits:
+        return physical(BROADCAST)

@@ -1,0 +1,120 @@
+"""The options that `SET` changes. Planner options keep Drill's names."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar, cast
+
+from engine.errors import SettingError, did_you_mean
+
+T = TypeVar("T", bool, int, float, str)
+
+_SWITCH_POSITIONS = {"true": True, "on": True, "1": True, "false": False, "off": False, "0": False}
+
+
+@dataclass(frozen=True)
+class Setting(Generic[T]):
+    """One option: its name, its default (which gives its type) and its meaning."""
+
+    name: str
+    default: T
+    meaning: str
+    minimum: float = 0
+    choices: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        DEFINITIONS[self.name] = self
+
+    def parse(self, text: str) -> T:
+        """The value that `text` spells."""
+        value: Any
+        if isinstance(self.default, bool):
+            value, expected = _SWITCH_POSITIONS.get(text.lower()), "true or false"
+        elif isinstance(self.default, str):
+            value = text if not self.choices or text in self.choices else None
+            expected = " or ".join(self.choices)
+        else:
+            value = self._number(text)
+            kind = "whole number" if isinstance(self.default, int) else "number"
+            expected = f"a {kind}, at least {self.minimum:g}"
+        if value is None:
+            raise SettingError(f"{self.name} must be {expected}, not {text!r}")
+        return cast("T", value)
+
+    def _number(self, text: str) -> float | None:
+        try:
+            number = int(text) if isinstance(self.default, int) else float(text)
+        except ValueError:
+            return None
+        return number if number >= self.minimum else None
+
+
+DEFINITIONS: dict[str, Setting[Any]] = {}
+
+SLICE_TARGET = Setting(
+    "planner.slice_target",
+    100_000,
+    "Work on fewer rows than this stays in one task. 1 sends even tiny tables through exchanges.",
+    minimum=1,
+)
+BROADCAST_THRESHOLD = Setting(
+    "planner.broadcast_threshold",
+    10_000_000,
+    "A join side is broadcast only if it is estimated to have fewer rows than this.",
+)
+ENABLE_BROADCAST_JOIN = Setting(
+    "planner.enable_broadcast_join", True, "Let an equi-join copy its build side to every task."
+)
+ENABLE_HASHAGG = Setting("planner.enable_hashagg", True, "Group rows by hashing.")
+ENABLE_HASHJOIN = Setting("planner.enable_hashjoin", True, "Join rows by hashing.")
+ENABLE_HASHJOIN_SWAP = Setting(
+    "planner.enable_hashjoin_swap", True, "Let a join build on its left input as well as its right."
+)
+ENABLE_JOIN_OPTIMIZATION = Setting(
+    "planner.enable_join_optimization", True, "Order joins by cost, not as they are written."
+)
+ENABLE_MULTIPHASE_AGG = Setting(
+    "planner.enable_multiphase_agg", True, "Aggregate both before and after an exchange."
+)
+ENABLE_NESTEDLOOPJOIN = Setting(
+    "planner.enable_nestedloopjoin", True, "Join by comparing all pairs where nothing else can."
+)
+ENABLE_TOPN = Setting(
+    "planner.enable_topn", True, "Keep only the best rows for ORDER BY with LIMIT."
+)
+PARTITIONS = Setting(
+    "exec.partitions", 0, "The number of tasks in a parallel fragment. 0 means one per worker."
+)
+COLUMN_CACHE = Setting(
+    "exec.column_cache", True, "Keep decoded columns in each worker's spare memory."
+)
+RUNTIME_FILTERS = Setting(
+    "exec.hashjoin.enable.runtime_filter",
+    True,
+    "Drop rows at the scan when a join's build side has no key for them.",
+)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options in force. Immutable, so a running query keeps those that it started with."""
+
+    changed: Mapping[str, Any] = field(default_factory=dict)
+
+    def __getitem__(self, setting: Setting[T]) -> T:
+        return cast("T", self.changed.get(setting.name, setting.default))
+
+    def set(self, name: str, text: str) -> Settings:
+        setting = definition(name)
+        return Settings({**self.changed, setting.name: setting.parse(text)})
+
+    def reset(self, name: str) -> Settings:
+        dropped = definition(name).name
+        return Settings({key: value for key, value in self.changed.items() if key != dropped})
+
+
+def definition(name: str) -> Setting[Any]:
+    if name.lower() not in DEFINITIONS:
+        raise SettingError(f'setting "{name}" does not exist', hint=did_you_mean(name, DEFINITIONS))
+    return DEFINITIONS[name.lower()]

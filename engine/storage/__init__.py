@@ -1,0 +1,1 @@
+"""Where tables come from: Parquet files, and Arrow data in memory."""

@@ -1,0 +1,1 @@
+"""Check Tephra's answers against DuckDB's."""
