@@ -42,7 +42,7 @@ def main():
         con.register_dir(options.data)
         for setting in options.set:
             con.sql(f"SET {setting}")
-        engines = (lambda sql: con.sql(sql).to_arrow(), Oracle(con.catalog).answer)
+        engines = (lambda sql: con.sql(sql).to_arrow(), Oracle(con.session.catalog).answer)
         print(f"{'query':10}{'first':>9}{'warm':>9}{'DuckDB':>9}{'ratio':>9}")
         for path in paths:
             sql = path.read_text()

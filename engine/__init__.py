@@ -19,8 +19,8 @@ from engine.errors import (
 )
 
 if TYPE_CHECKING:
+    from engine.connection import Connection, connect
     from engine.result import Result
-    from engine.session import Connection, connect
 
 __all__ = [
     "BindError",
@@ -39,7 +39,11 @@ __all__ = [
 ]
 
 # Loaded on first use, so that `tephra --help` and the workers import only what they need.
-_HOMES = {"connect": "engine.session", "Connection": "engine.session", "Result": "engine.result"}
+_HOMES = {
+    "connect": "engine.connection",
+    "Connection": "engine.connection",
+    "Result": "engine.result",
+}
 
 
 def __getattr__(name: str) -> Any:

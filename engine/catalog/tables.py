@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -32,17 +32,26 @@ class _Entry:
         return self.table
 
 
+class View(NamedTuple):
+    name: str
+    sql: str
+    columns: tuple[str, ...] = ()
+
+
 class Catalog:
     """Tables by name, in any letter case."""
 
     def __init__(self) -> None:
         self._entries: dict[str, _Entry] = {}
+        self.views: dict[str, View] = {}
+        self.functions: dict[str, Any] = {}
+        """Both by name in lower case."""
 
     @property
     def names(self) -> list[str]:
         return sorted(entry.name for entry in self._entries.values())
 
-    def register(self, name: str, source: Any) -> None:
+    def register(self, name: str, source: Any, **options: Any) -> None:
         sources = source if isinstance(source, list | tuple) else [source]
         if sources and all(isinstance(each, str | os.PathLike) for each in sources):
             entry = _Entry(name, tuple(os.path.abspath(os.path.expanduser(p)) for p in sources))

@@ -31,7 +31,7 @@ def _connect(data: str | None, options: tuple[str, ...], workers: int | None) ->
         con.register_dir(data)
     for option in options:
         name, _, value = option.partition("=")
-        con.settings = con.settings.set(name.strip(), value.strip())
+        con.session.settings = con.session.settings.set(name.strip(), value.strip())
     return con
 
 

@@ -73,8 +73,10 @@ def compare(comparison: Comparison, left: Vector, right: Vector) -> Array:
     a, b = left.operand, right.operand
     if widths.is_wide(a) or widths.is_wide(b):
         a, b = widths.common_width(a, b)
-        tied: Array = a["high"] == b["high"]
-        mask = np.where(tied, comparison(a["low"], b["low"]), comparison(a["high"], b["high"]))
+        tied = a["high"] == b["high"]
+        mask = np.asarray(
+            comparison(a["high"], b["high"]) & ~tied | comparison(a["low"], b["low"]) & tied
+        )
     else:
         # NumPy compares with a Python integer at the array's own width.
         mask = comparison(a, b.item()) if len(b) == 1 else comparison(a, b)

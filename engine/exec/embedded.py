@@ -43,6 +43,9 @@ class EmbeddedCluster:
         folder = tempfile.mkdtemp(prefix="tephra-", dir=None if short else "/tmp")
         launcher = Path(__file__).with_name("launcher.py")
         inherited = {key: value for key, value in os.environ.items() if not key.startswith("RAY_")}
+        # Workers must import this very copy of the package, installed or not.
+        paths = filter(None, (str(launcher.parents[2]), os.environ.get("PYTHONPATH")))
+        inherited["PYTHONPATH"] = os.pathsep.join(paths)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
             [sys.executable, "-P", launcher, json.dumps({"folder": folder, "cores": cores})],

@@ -8,7 +8,7 @@ from engine.exec.task import Task
 from engine.plan.fragment import Fragment
 from engine.plan.physical import UnionExchange
 from engine.plan.table import Split
-from engine.settings import Settings
+from engine.settings.definition import Settings
 
 _STREAMED_ROWS_PER_TASK = 1 << 20
 

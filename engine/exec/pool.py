@@ -54,7 +54,7 @@ class LocalPool:
         cells = [_Cell() for _ in range(output_count(task.fragment))]
 
         def run() -> TaskProfile:
-            given = {port: map(self.fetch, handles) for port, handles in inputs.items()}
+            given = {port: list(map(self.fetch, handles)) for port, handles in inputs.items()}
             profile, blocks = self._worker.run(task, given)
             for cell, block in zip(cells, blocks, strict=True):
                 cell.block = block

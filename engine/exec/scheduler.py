@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent import futures
 
 from engine.columns.batch import Batch
@@ -16,7 +17,7 @@ from engine.exec.pool import Attempt, Handle, Pool
 from engine.exec.task import Port, Task
 from engine.plan.fragment import Fragment
 from engine.plan.profile import QueryProfile
-from engine.settings import Settings
+from engine.settings.definition import Settings
 
 _WAVES_AHEAD = 2
 
@@ -34,6 +35,8 @@ class _Stage:
         """For each finished task, those of its blocks that nobody has taken yet."""
         self.allowance = self.task_count
         """How many of the tasks may have started."""
+        self.readers = 0
+        """How many receivers still need the rows. A shared subplan has several."""
 
     @property
     def finished(self) -> bool:
@@ -46,6 +49,16 @@ class _Stage:
         return block_count(self.fragment) + filters.index(port.filter)
 
 
+class _Replayed:
+    """Blocks that each receiver of a shared subplan reads from the start."""
+
+    def __init__(self, blocks: Callable[[], Iterator[Block]]) -> None:
+        self._blocks = blocks
+
+    def __iter__(self) -> Iterator[Block]:
+        return self._blocks()
+
+
 class Execution:
     """One run of a plan. Fragment 0 runs here, and asking for its batches drives the rest."""
 
@@ -55,14 +68,16 @@ class Execution:
         self.profile = QueryProfile()
         self._pool, self._budget = pool, budget
         self._stages = [_Stage(fragment, settings) for fragment in fragments]
+        for sender in (id for fragment in fragments for id in fragment.senders):
+            self._stages[sender].readers += 1
         self._running: dict[futures.Future[object], tuple[Task, Attempt]] = {}
 
     def batches(self) -> Iterator[Batch]:
         root = self._stages[0]
         for sender in (self._stages[id] for id in root.fragment.senders):
-            if not sender.fragment.supplies:
+            if not sender.fragment.supplies and sender.readers == 1:
                 sender.allowance = _WAVES_AHEAD * sender.fragment.width
-        inputs = {port: self._stream(port) for port in root.ports}
+        inputs = {port: _Replayed(functools.partial(self._stream, port)) for port in root.ports}
         pipeline = Pipeline(root.waiting[0], inputs, self._budget)
         self.profile.tasks.append(pipeline.profile)
         try:
@@ -82,7 +97,8 @@ class Execution:
             while partition not in stage.outputs:
                 self._collect()
                 self._launch()
-            yield self._pool.fetch(stage.outputs[partition].pop(stage.output_for(port, 0)))
+            outputs, output = stage.outputs[partition], stage.output_for(port, 0)
+            yield self._pool.fetch(outputs[output] if stage.readers > 1 else outputs.pop(output))
 
     def _launch(self) -> None:
         for stage in reversed(self._stages[1:]):
@@ -117,6 +133,7 @@ class Execution:
 
     def _free_rows_sent_to(self, stage: _Stage) -> None:
         for sender in (self._stages[id] for id in stage.fragment.senders):
-            for outputs in sender.outputs.values():
+            sender.readers -= 1
+            for outputs in () if sender.readers else sender.outputs.values():
                 for output in range(block_count(sender.fragment)):
                     del outputs[output]

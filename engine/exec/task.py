@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from engine.plan.fragment import Fragment
 from engine.plan.table import Split
-from engine.settings import Settings
+from engine.settings.definition import Settings
 
 B = TypeVar("B")
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import time
 
+import engine.exec.steps  # noqa: F401
 from engine.exchange.block import Block
 from engine.exchange.sender import block_count, send
 from engine.exec.memory import MemoryBudget
 from engine.exec.pipeline import Pipeline
 from engine.exec.task import Inputs, Task
+from engine.exec.trait_check import checking_traits
 from engine.plan.fragment import Fragment
 from engine.plan.profile import StepProfile, TaskProfile
 
@@ -21,7 +23,7 @@ class Worker:
         """The task's profile, and its `output_count` blocks. If it fails, there are none."""
         fragment, started = task.fragment, time.perf_counter()
         pipeline = Pipeline(task, inputs, self.budget)
-        blocks = send(fragment, pipeline.run(fragment.root))
+        blocks = send(fragment, checking_traits(task, pipeline.run(fragment.root)))
 
         profile, sent = pipeline.profile, blocks[: block_count(fragment)]
         profile.rows_sent = [block.rows for block in sent]

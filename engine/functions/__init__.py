@@ -1,6 +1,5 @@
 """SQL's functions: their types, their implementations, and the evaluation of expressions."""
 
-# These modules declare their functions as they are imported.
-from engine.functions import aggregates, arithmetic, comparison, temporal, text
+from engine.discovery import import_modules_of
 
-__all__ = ["aggregates", "arithmetic", "comparison", "temporal", "text"]
+import_modules_of(__name__)

@@ -10,7 +10,7 @@ from engine import types
 from engine.columns import exact, widths
 from engine.columns.batch import Batch
 from engine.columns.grouping import Groups, group_rows
-from engine.columns.ordering import ordinals
+from engine.columns.ordering import ordinals, sort_rows
 from engine.columns.rows import true_rows
 from engine.columns.vector import Numbers, Vector, both, constant, is_true
 from engine.functions.aggregate_registry import (
@@ -30,6 +30,10 @@ def compute(call: AggregateCall, batch: Batch, groups: Groups) -> Vector:
     """The value of `call` for each group of the batch's rows."""
     function, _ = choose_aggregate(call.name, call.args)
     assert function.reduce is not None
+    if call.order:
+        keys, directions = [batch[k.column] for k in call.order], [k.direction for k in call.order]
+        rows = sort_rows(keys, directions, batch.rows)
+        batch, groups = batch.take(rows), groups.take(rows)
     args = batch.vectors(call.args)
     wanted = is_true(batch[call.filter]) if call.filter else None
     for arg in args if function.skips_nulls else ():
@@ -45,12 +49,16 @@ def compute(call: AggregateCall, batch: Batch, groups: Groups) -> Vector:
 def merging_call(call: AggregateCall, partial: Column) -> AggregateCall | None:
     """The call that turns `partial`, the results of `call` on parts of groups, into its result."""
     merge = choose_aggregate(call.name, call.args)[0].merge
-    return AggregateCall(call.output, merge, (partial,)) if merge and not call.distinct else None
+    return (
+        AggregateCall(call.output, merge, (partial,))
+        if merge and not (call.distinct or call.order)
+        else None
+    )
 
 
 def value_over_no_rows(call: AggregateCall) -> Vector:
     read = (*call.args, call.filter) if call.filter else call.args
-    return compute(call, Batch.concat(read, []), Groups.single(0))
+    return compute(call.replace(order=()), Batch.concat(read, []), Groups.single(0))
 
 
 def _only(rows: Array, groups: Groups, args: list[Vector]) -> tuple[Groups, list[Vector]]:

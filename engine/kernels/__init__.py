@@ -1,6 +1,5 @@
 """Compiled loops over NumPy arrays. They know nothing of SQL, and never allocate their results."""
 
-# Importing every module here lets the first use compile them all, in one go.
-from engine.kernels import hashing, matching, numbering, reduce, selection, text, wide
+from engine.discovery import import_modules_of
 
-__all__ = ["hashing", "matching", "numbering", "reduce", "selection", "text", "wide"]
+import_modules_of(__name__)

@@ -8,7 +8,8 @@ from engine.optimizer.estimate import Estimator
 from engine.optimizer.volcano.planner import VolcanoPlanner
 from engine.plan.rel import Rel
 from engine.plan.traits import SINGLETON, Collation, Distribution, physical
-from engine.settings import SLICE_TARGET, Settings
+from engine.settings.definition import Settings
+from engine.settings.planner import SLICE_TARGET
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from engine.plan.rel import Rel
-from engine.settings import Setting
+from engine.settings.definition import Setting
 
 
 class Pattern:

@@ -100,6 +100,7 @@ class AggregateCall(Node):
     args: tuple[Column, ...]
     distinct: bool = False
     filter: Column | None = None
+    order: tuple[SortKey, ...] = ()
 
 
 TRUE = Literal(True, types.BOOLEAN)

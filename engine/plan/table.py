@@ -16,6 +16,8 @@ T = TypeVar("T")
 class Field(NamedTuple):
     name: str
     type: SqlType
+    hidden: bool = False
+    """It is not part of `*`. Hidden fields come last."""
 
 
 class Split(ABC):

@@ -13,8 +13,7 @@ from engine.functions.aggregate_registry import AGGREGATES
 from engine.functions.casts import caster_for
 from engine.functions.coerce import cast, common_type
 from engine.functions.registry import call
-from engine.plan.expr import NOT_DISTINCT, Call, Expr, Literal, connect, predicate
-from engine.sql import literals
+from engine.plan.expr import NOT_DISTINCT, Call, Expr, connect, predicate
 from engine.sql.scope import Scope
 from engine.sql.subqueries import Subqueries
 from engine.sql.syntax import consume, name_of, span_of, unsupported
@@ -28,15 +27,6 @@ _COMPARISONS: dict[type[exp.Expr], str] = {
     exp.LTE: "<=",
     exp.GT: ">",
     exp.GTE: ">=",
-}
-_OPERATORS: dict[type[exp.Expr], str] = {
-    exp.Add: "+",
-    exp.Sub: "-",
-    exp.Mul: "*",
-    exp.Div: "/",
-    exp.IntDiv: "//",
-    exp.Mod: "%",
-    exp.NullSafeEQ: NOT_DISTINCT,
 }
 _BINDERS: dict[type[exp.Expr], Callable[[ExprBinder, Any], Expr]] = {}
 
@@ -115,48 +105,9 @@ def _wrapped(bind: ExprBinder, node: exp.Expr) -> Expr:
     return bind(node.this)
 
 
-@binds(exp.Literal)
-def _literal(_: ExprBinder, node: exp.Literal) -> Expr:
-    return Literal(node.this, types.VARCHAR) if node.is_string else literals.number(node.this)
-
-
-@binds(exp.Null, exp.Boolean)
-def _keyword(_: ExprBinder, node: exp.Expr) -> Expr:
-    return (
-        Literal(None, types.NULL)
-        if isinstance(node, exp.Null)
-        else Literal(node.this, types.BOOLEAN)
-    )
-
-
-@binds(exp.Interval)
-def _interval(_: ExprBinder, node: exp.Interval) -> Expr:
-    return literals.interval(node)
-
-
 @binds(exp.Placeholder)
 def _parameter(bind: ExprBinder, node: exp.Placeholder) -> Expr:
     return bind.scope.parameter(node)
-
-
-@binds(exp.Cast, exp.TryCast)
-def _cast(bind: ExprBinder, node: exp.Cast) -> Expr:
-    consume(node, "this", "to", "safe")
-    result = explicit_cast(value := bind(node.this), literals.bind_type(node.to))
-    lenient = isinstance(node, exp.TryCast) and isinstance(result, Call) and result is not value
-    return Call("try_cast", (value,), result.type) if lenient else result
-
-
-@binds(exp.Neg)
-def _negation(bind: ExprBinder, node: exp.Neg) -> Expr:
-    if isinstance(node.this, exp.Literal) and node.this.is_number:
-        return literals.number("-" + node.this.this)
-    return call("-", bind(node.this))
-
-
-@binds(*_OPERATORS)
-def _operator(bind: ExprBinder, node: exp.Binary) -> Expr:
-    return call(_OPERATORS[type(node)], bind(node.left), bind(node.right))
 
 
 @binds(*_COMPARISONS)
@@ -208,13 +159,6 @@ def _in(bind: ExprBinder, node: exp.In) -> Expr:
     return connect("or", (call("=", value, item) for item in items))
 
 
-@binds(exp.Like)
-def _like(bind: ExprBinder, node: exp.Like) -> Expr:
-    consume(node, "this", "expression", "negate")
-    matches = call("like", bind(node.this), bind(node.expression))
-    return predicate("not", matches) if node.args.get("negate") else matches
-
-
 @binds(exp.Case)
 def _case(bind: ExprBinder, node: exp.Case) -> Expr:
     whens, default = node.args["ifs"], node.args.get("default") or exp.Null()
@@ -228,30 +172,6 @@ def _case(bind: ExprBinder, node: exp.Case) -> Expr:
     )
     branches = (each for pair in zip(conditions, results, strict=True) for each in pair)
     return Call("case", (*branches, otherwise), otherwise.type)
-
-
-@binds(exp.Extract)
-def _extract(bind: ExprBinder, node: exp.Extract) -> Expr:
-    return call(node.name.lower(), bind(node.expression))
-
-
-@binds(exp.Substring)
-def _substring(bind: ExprBinder, node: exp.Substring) -> Expr:
-    consume(node, "this", "start", "length")
-    given = (node.this, node.args.get("start"), node.args.get("length"))
-    return call("substring", *(bind(each) for each in given if each is not None))
-
-
-@binds(exp.Anonymous)
-def _function(bind: ExprBinder, node: exp.Anonymous) -> Expr:
-    name = name_of(node).lower()
-    if name in AGGREGATES:
-        return bind.aggregate(node, None)
-    args = [bind(arg) for arg in node.expressions]
-    if name == "coalesce" and args:
-        args = unify(args, "COALESCE")
-        return Call("coalesce", tuple(args), args[0].type)
-    return call(name, *args)
 
 
 @binds(exp.Filter)

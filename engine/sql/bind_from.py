@@ -11,7 +11,9 @@ from engine.errors import BindError, Error
 from engine.functions.evaluate import fold
 from engine.plan.expr import Column, Expr, Literal
 from engine.plan.logical import Join, JoinKind, Scan, Values, conjuncts_of, filtered
+from engine.plan.table import Table
 from engine.sql.bind_expr import ExprBinder, unify
+from engine.sql.bind_files import file_table
 from engine.sql.scope import Named, Relation, Scope
 from engine.sql.syntax import consume, name_of, span_of, unsupported
 
@@ -61,7 +63,7 @@ def renamed(relation: Relation, alias: exp.TableAlias | None, default: str | Non
     """A relation under its alias, which may rename the first few columns too."""
     table = name_of(alias) if alias and alias.this else default
     given = [name_of(column) for column in alias.columns] if alias else []
-    if len(given) > len(relation.names):
+    if len(given) > len(relation.columns):
         raise BindError(f'"{table}" has {len(relation.names)} columns, not {len(given)}')
     names = (
         Named(table, name or each.name, each.column, each.hidden)
@@ -73,7 +75,9 @@ def renamed(relation: Relation, alias: exp.TableAlias | None, default: str | Non
 def _item(node: exp.Expr, scope: Scope) -> Relation:
     alias = node.args.get("alias")
     try:
-        if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
+        if isinstance(node, exp.Table) and (table := file_table(node, scope)):
+            relation = renamed(scan_of(table), alias, table.name)
+        elif isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
             consume(node, "this", "alias", "joins")
             relation = renamed(_table(node.name, scope), alias, node.name)
         elif isinstance(node, exp.Values):
@@ -97,9 +101,14 @@ def _table(name: str, scope: Scope) -> Relation:
     if cte := scope.ctes.get(name.lower()):
         relation = scope.bind_query(cte.definition.this, cte.scope)
         return renamed(relation, cte.definition.args["alias"], None)
-    table = scope.catalog.table(name)
+    return scan_of(scope.catalog.table(name))
+
+
+def scan_of(table: Table) -> Relation:
     outputs = tuple(Column(field.name, field.type) for field in table.fields)
-    names = tuple(Named(name, column.name, column) for column in outputs)
+    names = tuple(
+        Named(table.name, c.name, c, f.hidden) for c, f in zip(outputs, table.fields, strict=True)
+    )
     return Relation(Scan(table, table.fields, outputs), names)
 
 

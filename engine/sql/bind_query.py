@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+import engine.sql.bind_function  # noqa: F401
 from engine import types
 from engine.errors import BindError
 from engine.functions.coerce import cast, wider

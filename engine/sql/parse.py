@@ -48,6 +48,8 @@ def tokenize(sql: str) -> list[list[Token]]:
 
 def parse(tokens: list[Token], sql: str) -> exp.Expr:
     """The syntax tree of one statement."""
+    if not tokens:
+        raise ParseError("syntax error: a query is missing")
     _check_shape(tokens)
     sys.setrecursionlimit(max(sys.getrecursionlimit(), MAX_NESTING * _FRAMES_PER_LEVEL))
     try:

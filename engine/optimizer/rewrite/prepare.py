@@ -42,7 +42,7 @@ def join_push_expressions(_: Context, join: Join) -> Iterator[Rel]:
 def aggregate_expand_distinct(_: Context, aggregate: Aggregate) -> Iterator[Rel]:
     """Remove duplicates by grouping first, so that DISTINCT aggregates run in phases too."""
     distinct = [call for call in aggregate.calls if call.distinct]
-    if len({call.args for call in distinct}) != 1 or any(call.filter for call in distinct):
+    if len({call.args for call in distinct}) != 1 or any(c.filter or c.order for c in distinct):
         return
     below, above = [], []
     for call in aggregate.calls:

@@ -11,7 +11,7 @@ from engine.plan.logical import Aggregate
 from engine.plan.physical import AggPrel, HashAggPrel, Phase, StreamAggPrel
 from engine.plan.rel import Rel
 from engine.plan.traits import RANDOM, SINGLETON, Distribution, hashed
-from engine.settings import ENABLE_HASHAGG, ENABLE_MULTIPHASE_AGG
+from engine.settings.planner import ENABLE_HASHAGG, ENABLE_MULTIPHASE_AGG
 
 _KEYED = Pattern(Aggregate, where=lambda aggregate: bool(aggregate.keys))
 _KEYLESS = Pattern(Aggregate, where=lambda aggregate: not aggregate.keys)

@@ -13,7 +13,7 @@ from engine.plan.logical import Join
 from engine.plan.physical import HashJoinPrel, JoinKey, JoinPrel, NestedLoopJoinPrel
 from engine.plan.rel import Rel
 from engine.plan.traits import BROADCAST, SINGLETON, Distribution, hashed
-from engine.settings import (
+from engine.settings.planner import (
     BROADCAST_THRESHOLD,
     ENABLE_BROADCAST_JOIN,
     ENABLE_HASHJOIN,

@@ -10,7 +10,7 @@ from engine.plan.logical import Limit
 from engine.plan.physical import LimitPrel, SingleMergeExchange, TopNPrel, UnionExchange
 from engine.plan.rel import Rel
 from engine.plan.traits import RANDOM, SINGLETON
-from engine.settings import ENABLE_TOPN
+from engine.settings.planner import ENABLE_TOPN
 
 
 @rule(Pattern(Limit))

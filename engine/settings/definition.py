@@ -1,4 +1,4 @@
-"""The options that `SET` changes. Planner options keep Drill's names."""
+"""What an option is, and a set of values for them."""
 
 from __future__ import annotations
 
@@ -51,49 +51,6 @@ class Setting(Generic[T]):
 
 
 DEFINITIONS: dict[str, Setting[Any]] = {}
-
-SLICE_TARGET = Setting(
-    "planner.slice_target",
-    100_000,
-    "Work on fewer rows than this stays in one task. 1 sends even tiny tables through exchanges.",
-    minimum=1,
-)
-BROADCAST_THRESHOLD = Setting(
-    "planner.broadcast_threshold",
-    10_000_000,
-    "A join side is broadcast only if it is estimated to have fewer rows than this.",
-)
-ENABLE_BROADCAST_JOIN = Setting(
-    "planner.enable_broadcast_join", True, "Let an equi-join copy its build side to every task."
-)
-ENABLE_HASHAGG = Setting("planner.enable_hashagg", True, "Group rows by hashing.")
-ENABLE_HASHJOIN = Setting("planner.enable_hashjoin", True, "Join rows by hashing.")
-ENABLE_HASHJOIN_SWAP = Setting(
-    "planner.enable_hashjoin_swap", True, "Let a join build on its left input as well as its right."
-)
-ENABLE_JOIN_OPTIMIZATION = Setting(
-    "planner.enable_join_optimization", True, "Order joins by cost, not as they are written."
-)
-ENABLE_MULTIPHASE_AGG = Setting(
-    "planner.enable_multiphase_agg", True, "Aggregate both before and after an exchange."
-)
-ENABLE_NESTEDLOOPJOIN = Setting(
-    "planner.enable_nestedloopjoin", True, "Join by comparing all pairs where nothing else can."
-)
-ENABLE_TOPN = Setting(
-    "planner.enable_topn", True, "Keep only the best rows for ORDER BY with LIMIT."
-)
-PARTITIONS = Setting(
-    "exec.partitions", 0, "The number of tasks in a parallel fragment. 0 means one per worker."
-)
-COLUMN_CACHE = Setting(
-    "exec.column_cache", True, "Keep decoded columns in each worker's spare memory."
-)
-RUNTIME_FILTERS = Setting(
-    "exec.hashjoin.enable.runtime_filter",
-    True,
-    "Drop rows at the scan when a join's build side has no key for them.",
-)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,5 @@
+"""A full sort in parallel, by sampled ranges."""
+
+from engine.optimizer.volcano.planner import Enforcer
+
+ENFORCERS: tuple[Enforcer, ...] = ()

@@ -1,0 +1,5 @@
+"""Rules for writing files."""
+
+from engine.optimizer.rule import Rule
+
+PHYSICAL: tuple[Rule, ...] = ()

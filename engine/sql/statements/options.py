@@ -1,0 +1,33 @@
+"""SET and RESET."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from engine.errors import ParseError
+from engine.sql.statement import Source, Statement, statement
+
+
+@dataclass(frozen=True)
+class SetOption(Statement):
+    name: str
+    value: str | None
+    """None restores the default."""
+
+
+@statement("SET", "ALTER SESSION SET")
+def bind_set(source: Source) -> Statement:
+    for place, token in enumerate(source.tokens[:-1]):
+        if token.text.upper() in ("=", "TO"):
+            return SetOption(_joined(source.part(0, place)), _joined(source.part(place + 1)))
+    raise ParseError("syntax error in SET", hint="write SET name = value")
+
+
+@statement("RESET", "ALTER SESSION RESET")
+def bind_reset(source: Source) -> Statement:
+    return SetOption(_joined(source), None)
+
+
+def _joined(source: Source) -> str:
+    # Drill quotes the names of options with backticks.
+    return "".join(token.text for token in source.tokens).strip("`")
