@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from typing import NamedTuple
 
 from engine.optimizer.estimate import Estimator
 from engine.optimizer.volcano.memo import RelSet
@@ -23,56 +25,98 @@ ACCUMULATE = 1.0
 COMPARE = 1.5
 ROUTE = 4.0
 MOVE_BYTE = 0.5
+UNKNOWN_OPERATOR = 5.0
 NANOS_PER_FRAGMENT = 1e6
 
 _STRING_BYTES = 24
 _NUMBER_BYTES = 4
 
 
+class Load(NamedTuple):
+    """What a node has to get through."""
+
+    taken: float
+    """The rows of its first input."""
+    given: float
+    tasks: int
+    estimator: Estimator
+
+
 class CostModel:
-    def __init__(self, estimator: Estimator, partitions: int) -> None:
-        self._rows, self._partitions = estimator.rows, partitions
+    def __init__(self, estimator: Estimator) -> None:
+        self._estimator = estimator
 
     def __call__(self, rel: Rel, set: RelSet) -> float:
-        rows = self._rows(set.original)
-        tasks = self._partitions if rel.traits.distribution.is_partitioned else 1
-        if isinstance(rel, physical.Exchange):
-            return (NANOS_PER_FRAGMENT + self._exchange(rel, rows)) * 1e-9
-        return self._work(rel, rows, tasks) / tasks * 1e-9
+        estimator = self._estimator
+        given = estimator.rows(set.original)
+        taken = estimator.rows(rel.inputs[0]) if rel.inputs else given
+        tasks = estimator.partitions if rel.traits.distribution.is_partitioned else 1
+        nanos = work_of(rel, Load(taken, given, tasks, estimator)) / tasks
+        return (nanos + NANOS_PER_FRAGMENT * isinstance(rel, physical.Exchange)) * 1e-9
 
-    def _exchange(self, exchange: physical.Exchange, rows: float) -> float:
-        moving = rows * row_bytes(exchange) * MOVE_BYTE
-        match exchange:
-            case physical.HashToRandomExchange():
-                return (2 * moving + rows * ROUTE) / self._partitions
-            case physical.SingleMergeExchange():
-                return moving + rows * COMPARE * math.log2(self._partitions + 1)
-        return moving
 
-    def _work(self, rel: Rel, rows: float, tasks: int) -> float:
-        """The nanoseconds that all tasks together spend."""
-        taken = self._rows(rel.inputs[0]) if rel.inputs else rows
-        match rel:
-            case physical.ScanPrel():
-                return rows * len(rel.outputs) * SCAN_COLUMN
-            case physical.FilterPrel():
-                return taken * len(rel.conjuncts) * EXPRESSION
-            case physical.ProjectPrel():
-                return rows * len(rel.defines) * EXPRESSION
-            case physical.AggPrel():
-                per_row = len(rel.keys) * GROUP_KEY + len(rel.calls) * ACCUMULATE
-                return taken * per_row + rows * NEW_GROUP
-            case physical.JoinPrel():
-                held = self._rows(rel.build)
-                copies = 1 if rel.build.traits.distribution.is_partitioned else tasks
-                building = held * copies * (BUILD + row_bytes(rel.build) / 4 * BUILD_COLUMN)
-                hashes = isinstance(rel, physical.HashJoinPrel)
-                return building + taken * (PROBE if hashes else held * PAIR) + rows * JOIN_OUTPUT
-            case physical.TopNPrel():
-                return taken * COMPARE
-            case physical.SortPrel():
-                return taken * COMPARE * (1 + math.log2(taken + 1))
-        return 0.0
+@functools.singledispatch
+def work_of(rel: Rel, load: Load) -> float:
+    """The nanoseconds that all of a node's tasks together spend."""
+    return max(load.taken, load.given) * UNKNOWN_OPERATOR
+
+
+@work_of.register
+def _(
+    rel: physical.ValuesPrel | physical.LimitPrel | physical.UnionAllPrel | physical.ScreenPrel,
+    load: Load,
+) -> float:
+    return 0.0
+
+
+@work_of.register
+def _(scan: physical.ScanPrel, load: Load) -> float:
+    return load.given * len(scan.outputs) * SCAN_COLUMN
+
+
+@work_of.register
+def _(filter: physical.FilterPrel, load: Load) -> float:
+    return load.taken * len(filter.conjuncts) * EXPRESSION
+
+
+@work_of.register
+def _(project: physical.ProjectPrel, load: Load) -> float:
+    return load.given * len(project.defines) * EXPRESSION
+
+
+@work_of.register
+def _(aggregate: physical.AggPrel, load: Load) -> float:
+    per_row = len(aggregate.keys) * GROUP_KEY + len(aggregate.calls) * ACCUMULATE
+    return load.taken * per_row + load.given * NEW_GROUP
+
+
+@work_of.register
+def _(join: physical.JoinPrel, load: Load) -> float:
+    held = load.estimator.rows(join.build)
+    copies = 1 if join.build.traits.distribution.is_partitioned else load.tasks
+    building = held * copies * (BUILD + row_bytes(join.build) / 4 * BUILD_COLUMN)
+    probing = PROBE if isinstance(join, physical.HashJoinPrel) else held * PAIR
+    return building + load.taken * probing + load.given * JOIN_OUTPUT
+
+
+@work_of.register
+def _(sort: physical.SortPrel, load: Load) -> float:
+    return load.taken * COMPARE * (1 + math.log2(load.taken + 1))
+
+
+@work_of.register
+def _(top: physical.TopNPrel, load: Load) -> float:
+    return load.taken * COMPARE
+
+
+@work_of.register
+def _(exchange: physical.Exchange, load: Load) -> float:
+    per_row = row_bytes(exchange) * MOVE_BYTE
+    if exchange.traits.distribution.is_partitioned:
+        per_row = 2 * per_row + ROUTE
+    if exchange.traits.collation:
+        per_row += COMPARE * math.log2(load.estimator.partitions + 1)
+    return load.given * per_row
 
 
 def row_bytes(rel: Rel) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -24,13 +25,14 @@ from engine.plan.physical import AggPrel, LimitPrel, Phase, TopNPrel
 from engine.plan.rel import Rel
 
 _LEAST_ANTI_SHARE = 0.1
+_UNKNOWN_ROWS = 1000.0
 
 
 class Estimator:
     """Estimates for the nodes of one query. Ask for a node's rows before its columns."""
 
     def __init__(self, partitions: int) -> None:
-        self._partitions = partitions
+        self.partitions = partitions
         self._rows: dict[Rel, float] = {}
         self._origins: dict[Column, Rel] = {}
         self._domains: dict[Column, float] = {}
@@ -39,10 +41,11 @@ class Estimator:
         if isinstance(rel, RelSubset):
             rel = rel.set.original
         if (rows := self._rows.get(rel)) is None:
-            inputs = [self.rows(input) for input in rel.inputs]
+            for input in rel.inputs:
+                self.rows(input)
             for column in rel.defines:
                 self._origins.setdefault(column, rel)
-            rows = self._rows[rel] = min(max(self._estimate(rel, inputs), 1.0), 1e30)
+            rows = self._rows[rel] = min(max(rows_of(rel, self), 1.0), 1e30)
         return rows
 
     def domain(self, expr: Expr) -> float:
@@ -59,7 +62,8 @@ class Estimator:
             )
             return distinct if keeps_apart else math.sqrt(distinct)
         if expr not in self._domains:
-            self._domains[expr] = self._column_domain(expr)
+            origin = self._origins.get(expr)
+            self._domains[expr] = domain_of(origin, expr, self) if origin else 1.0
         return self._domains[expr]
 
     def groups(self, rows: float, keys: Iterable[Column]) -> float:
@@ -115,37 +119,6 @@ class Estimator:
                 return left * max(1 - matches, _LEAST_ANTI_SHARE)
         return left
 
-    def _estimate(self, rel: Rel, inputs: list[float]) -> float:
-        match rel:
-            case Scan():
-                return rel.table.rows
-            case Values():
-                return len(rel.rows)
-            case Filter():
-                return inputs[0] * self.selectivity(rel.conjuncts)
-            case Join():
-                return self.join_rows(rel.kind, *inputs, self.selectivity(rel.conjuncts))  # type: ignore[call-arg]
-            case AggPrel(phase=Phase.PARTIAL):
-                return min(inputs[0], self.groups(inputs[0], rel.keys) * self._partitions)
-            case Aggregate():
-                return self.groups(inputs[0], rel.keys)
-            case Limit() | LimitPrel():
-                return min(inputs[0] - rel.offset, math.inf if rel.fetch is None else rel.fetch)
-            case TopNPrel():
-                return min(inputs[0], rel.count * self._partitions)
-        return sum(inputs)
-
-    def _column_domain(self, column: Column) -> float:
-        match origin := self._origins.get(column):
-            case Scan():
-                return statistics_of(origin, column).distinct
-            case Project():
-                return self.domain(dict(origin.items)[column])
-            case UnionAll():
-                place = origin.outputs.index(column)
-                return max(self.domain(source[place]) for source in origin.sources)
-        return self.rows(origin) if origin else 1.0
-
     def _combinations(self, columns: Iterable[Column]) -> float:
         by_origin: dict[Rel | None, list[float]] = defaultdict(list)
         for column in columns:
@@ -163,6 +136,74 @@ class Estimator:
             return self._origins.get(expr)
         origins: Sequence[Rel | None] = list({self._origins.get(c) for c in expr.columns})
         return origins[0] if len(origins) == 1 else None
+
+
+@functools.singledispatch
+def rows_of(rel: Rel, estimator: Estimator) -> float:
+    """The rows of one node. By default, those of its inputs together."""
+    return sum(map(estimator.rows, rel.inputs)) if rel.inputs else _UNKNOWN_ROWS
+
+
+@rows_of.register
+def _(scan: Scan, estimator: Estimator) -> float:
+    return scan.table.rows
+
+
+@rows_of.register
+def _(values: Values, estimator: Estimator) -> float:
+    return len(values.rows)
+
+
+@rows_of.register
+def _(filter: Filter, estimator: Estimator) -> float:
+    return estimator.rows(filter.input) * estimator.selectivity(filter.conjuncts)
+
+
+@rows_of.register
+def _(join: Join, estimator: Estimator) -> float:
+    left, right = map(estimator.rows, join.inputs)
+    return estimator.join_rows(join.kind, left, right, estimator.selectivity(join.conjuncts))
+
+
+@rows_of.register
+def _(aggregate: Aggregate, estimator: Estimator) -> float:
+    taken = estimator.rows(aggregate.input)
+    groups = estimator.groups(taken, aggregate.keys)
+    is_partial = isinstance(aggregate, AggPrel) and aggregate.phase is Phase.PARTIAL
+    return min(taken, groups * estimator.partitions) if is_partial else groups
+
+
+@rows_of.register
+def _(limit: Limit | LimitPrel, estimator: Estimator) -> float:
+    left = estimator.rows(limit.input) - limit.offset
+    return left if limit.fetch is None else min(left, limit.fetch)
+
+
+@rows_of.register
+def _(top: TopNPrel, estimator: Estimator) -> float:
+    return min(estimator.rows(top.input), top.count * estimator.partitions)
+
+
+@functools.singledispatch
+def domain_of(origin: Rel, column: Column, estimator: Estimator) -> float:
+    """How many values a column takes in the node that defines it. By default, one for each row."""
+    return estimator.rows(origin)
+
+
+@domain_of.register
+def _(scan: Scan, column: Column, estimator: Estimator) -> float:
+    return statistics_of(scan, column).distinct
+
+
+@domain_of.register
+def _(project: Project, column: Column, estimator: Estimator) -> float:
+    return estimator.domain(dict(project.items)[column])
+
+
+@domain_of.register
+def _(union: UnionAll, column: Column, estimator: Estimator) -> float:
+    place = union.outputs.index(column)
+    return max(estimator.domain(source[place]) for source in union.sources)
 
 
 def equated(conjunct: Expr) -> tuple[Expr, Expr] | None:

@@ -139,7 +139,7 @@ def optimize(
     estimator, fired = Estimator(partitions), set[str]()
     logical = _rewrite(query, Context(settings, estimator), fired)
     rules = _enabled((*PHYSICAL, *extensions.rules), settings)
-    planner = VolcanoPlanner(rules, ENFORCERS, CostModel(estimator, partitions))
+    planner = VolcanoPlanner(rules, ENFORCERS, CostModel(estimator))
     planner.context = search = Search(settings, estimator, planner)
     root = planner.find_best(logical, physical(SINGLETON))
     return Optimized(logical, search, root, partitions, frozenset(fired))
