@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+SPILLED_BYTES = "spilled bytes"
 
 
 @dataclass
@@ -25,6 +28,7 @@ class TaskProfile:
     partition: int
     worker: int | None = None
     """None for the driver."""
+    node: int = 0
     started: float = 0.0
     finished: float = 0.0
     """Seconds since the epoch."""
@@ -33,11 +37,37 @@ class TaskProfile:
     rows_sent: list[int] = field(default_factory=list)
     bytes_sent: list[int] = field(default_factory=list)
     """To each receiver; a broadcast has one entry for all."""
+    rows_received: int = 0
+
+
+@dataclass
+class Progress:
+    """How far a fragment has come. Its number of tasks can change until the first starts."""
+
+    tasks: int
+    finished: int = 0
+    running: tuple[int, ...] = ()
+    """The worker of each task that has been handed out."""
+
+
+class Event(NamedTuple):
+    """A departure from the plan: a change for a measured size, or a task that ran again."""
+
+    kind: Literal["adaptive", "retry", "straggler"]
+    label: str
+    """The operator concerned; for a whole task, the sender of its fragment."""
+    text: str
 
 
 @dataclass
 class QueryProfile:
+    """Another thread may read this while the query runs."""
+
     tasks: list[TaskProfile] = field(default_factory=list)
+    """The first successful run of each task. Some belong to fragments added on the way."""
+    progress: dict[int, Progress] = field(default_factory=dict)
+    """By fragment. It has the plan's fragments from the start, and no others."""
+    events: list[Event] = field(default_factory=list)
 
     def total(self, label: str) -> StepProfile:
         """One operator, summed over its tasks."""

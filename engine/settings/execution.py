@@ -13,3 +13,18 @@ RUNTIME_FILTERS = Setting(
     True,
     "Drop rows at the scan when a join's build side has no key for them.",
 )
+ADAPTIVE = Setting(
+    "exec.adaptive", True, "Change joins and partitions when measured sizes belie the estimates."
+)
+TIMEOUT = Setting("exec.timeout", 0.0, "Stop a query after this many seconds. 0 means never.")
+MAX_ATTEMPTS = Setting(
+    "exec.max_attempts", 5, "Give up on a query when one task has been lost this often.", minimum=1
+)
+STRAGGLER_SECONDS = Setting(
+    "exec.straggler_seconds",
+    2.0,
+    "A task that lags this long behind its siblings gets a second copy. 0 means never.",
+)
+SPILL_FOLDER = Setting(
+    "exec.spill_folder", "", "Where workers spill. By default, each one's temporary folder."
+)
