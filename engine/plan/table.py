@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from engine.columns.vector import Vector
+from engine.kernels.jit import Array
 from engine.plan.expr import Expr
 from engine.types import SqlType
 
@@ -20,8 +21,12 @@ class Field(NamedTuple):
     """It is not part of `*`. Hidden fields come last."""
 
 
+# A runtime filter: the field that it tests, and a function that lists the rows that pass.
+KeyTest = tuple[Field, Callable[[Vector], Array]]
+
+
 class Split(ABC):
-    """A piece of a table that one task reads as one batch. It is sent to a worker."""
+    """A piece of a table that one task reads. It is sent to a worker."""
 
     rows: int
     slot: int
@@ -31,6 +36,11 @@ class Split(ABC):
     def identity(self) -> Hashable | None:
         """A key that changes whenever the data does; None if the data must not be cached."""
         return None
+
+    def parts(self, tests: Sequence[KeyTest]) -> Iterator[Split]:
+        """This split in parts that are each small enough to read as one batch, less the files
+        whose paths fail a test. The parts must be read in order."""
+        yield self
 
     @abstractmethod
     def read(self, fields: Sequence[Field]) -> list[Vector]: ...
@@ -48,6 +58,7 @@ class Table(ABC):
 
     @property
     def rows(self) -> int:
+        """The exact number of rows."""
         return sum(split.rows for split in self.splits)
 
     @property
@@ -62,6 +73,19 @@ class Table(ABC):
     def ranges(self, field: Field) -> Sequence[tuple[int, int]] | None:
         """The least and greatest value of a counted field in each part, where that is known."""
         return None
+
+    def null_count(self, field: Field) -> int | None:
+        """The exact number of NULLs in a field, if that is known without reading it."""
+        return None
+
+    def distinct_count(self, field: Field) -> int | None:
+        """The number of different values in a field, if that is known without reading it."""
+        return None
+
+    @property
+    def details(self) -> dict[str, str]:
+        """What EXPLAIN shows of how the table is read."""
+        return {}
 
     def sample_splits(self) -> Sequence[Split]:
         """A few cheap splits from across the table, on which to base estimates."""
