@@ -67,6 +67,10 @@ class OutOfMemoryError(Error):
     """The query needs more memory than a worker may use."""
 
 
+class CancelledError(Error):
+    """The query was stopped by `cancel()` or by its timeout."""
+
+
 class ClusterError(Error):
     """The cluster cannot be started or reached, or it lost a worker for good."""
 

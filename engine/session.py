@@ -26,6 +26,7 @@ class Session:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self.catalog, self.settings, self.extensions = Catalog(), Settings(), Extensions()
+        self.catalog.settings = lambda: self.settings
         self._closed = False
 
     def bind(self, sql: str, parameters: Sequence[Any] = ()) -> Screen:

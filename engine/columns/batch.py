@@ -8,7 +8,7 @@ from typing import Protocol
 
 from engine.columns.combine import concat
 from engine.columns.rows import gather, true_rows
-from engine.columns.vector import Vector, constant
+from engine.columns.vector import Constant, Vector, constant
 from engine.kernels.jit import Array
 from engine.types import SqlType
 
@@ -104,6 +104,11 @@ class Batch:
     def slice(self, start: int, stop: int) -> Batch:
         rows = len(range(self.rows)[start:stop])
         return Batch(rows, {label: self[label].slice(start, stop) for label in self._columns})
+
+    def repeat(self, row: int, count: int) -> Batch:
+        """One row, `count` times."""
+        values = {label: self[label].slice(row, row + 1) for label in self._columns}
+        return Batch(count, {label: Constant(one, count) for label, one in values.items()})
 
     def pieces(self) -> Iterator[Batch]:
         """These rows in batches of about `BATCH_ROWS`."""

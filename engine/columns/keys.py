@@ -7,6 +7,7 @@ grouping then need only an index of words.
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ import numpy as np
 
 from engine import types
 from engine.columns import widths
+from engine.columns.prefixes import BYTES_PER_WORD, StringWords
 from engine.columns.rows import all_rows, gather
 from engine.columns.vector import Coded, Constant, Numbers, Vector, string_parts
 from engine.columns.word_index import WordIndex, index_words, scatter_ids
@@ -23,6 +25,8 @@ from engine.kernels.jit import Array
 
 _WORD_LIMIT = 2**62
 _SEARCH_BITS = 1 << 26
+_SHORT_BYTES = 3 * BYTES_PER_WORD
+_TRIAL_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -96,6 +100,8 @@ def encode_column(vector: Vector) -> tuple[Digits, Encoder]:
         vector = vector.spread()
     if isinstance(vector, Coded) and vector.saves_work:
         entries, encode_entries = encode_column(vector.dictionary)
+        if entries.span > len(vector.dictionary):
+            entries, encode_entries = _numbered(entries, encode_entries)
         values = gather(widths.shrink(entries.values)[0], vector.codes)
         return Digits(values, entries.low, entries.span), encode_entries
     present, encode = _encode_strings(vector) if vector.type.is_bytes else _encode_numbers(vector)
@@ -114,6 +120,12 @@ def encode_column(vector: Vector) -> tuple[Digits, Encoder]:
         return values if other.valid is None else np.where(other.valid, values, null)
 
     return digits, encode_others
+
+
+def _numbered(digits: Digits, encode: Encoder) -> tuple[Digits, Encoder]:
+    """The same digits, with no unused values between them."""
+    index = digits.index()
+    return Digits(index.ids, 0, max(index.count, 1)), lambda other: index.number(encode(other))
 
 
 def equal_strings(left: Vector, left_rows: Array, right: Vector, right_rows: Array) -> Array:
@@ -151,7 +163,35 @@ def _halves(vector: Vector) -> list[Vector]:
     return [Numbers(types.BIGINT, wide[half].astype(np.int64)) for half in ("high", "low")]
 
 
+def _encode_short_strings(vector: Vector) -> tuple[Digits, Encoder] | None:
+    """Codes and identifiers differ in few bytes. Those bytes are then the key, with no hashing."""
+    strings = StringWords(vector)
+    # The first few rows show most strings to be too varied, before all are read.
+    for rows in (all_rows(min(len(vector), _TRIAL_ROWS)), None):
+        lengths = strings.lengths(rows)
+        if not 0 < (longest := int(lengths.max(initial=0))) <= _SHORT_BYTES:
+            return None
+        skips = range(0, longest, BYTES_PER_WORD)
+        parts = [_spanned(w) for w in (lengths, *(strings.word(s, longest, rows) for s in skips))]
+        if math.prod(part.span for part in parts) > _WORD_LIMIT // 2:
+            return None
+    packed, pack_others = pack(parts)
+
+    def encode(other: Vector) -> Array:
+        strings = StringWords(other)
+        return pack_others([strings.lengths(), *(strings.word(skip, longest) for skip in skips)])
+
+    return packed, encode
+
+
+def _spanned(values: Array) -> Digits:
+    low, high = widths.bounds_of(values)
+    return Digits(values, low, high - low + 1)
+
+
 def _encode_strings(vector: Vector) -> tuple[Digits, Encoder]:
+    if short := _encode_short_strings(vector):
+        return short
     rows = all_rows(len(vector))
     # Strings are numbered by their hashes. Should two collide, another seed parts them.
     for seed in itertools.count():

@@ -7,6 +7,7 @@ import numpy as np
 from engine.kernels import selection
 from engine.kernels.jit import Array
 
+_FEW_BUCKETS = 4
 _BY_WIDTH = {1: np.int8, 2: np.int16, 4: np.int32, 8: np.int64}
 
 
@@ -37,6 +38,10 @@ def gather(values: Array, rows: Array) -> Array:
 
 def sort_by_bucket(buckets: Array, count: int) -> tuple[Array, Array]:
     """The rows, bucket by bucket, and the `count + 1` places between which the buckets lie."""
+    if 0 < count <= _FEW_BUCKETS:
+        # Counting would make each row wait for the last one in its bucket.
+        members = [true_rows(buckets == bucket) for bucket in range(count)]
+        return np.concatenate(members), np.cumsum([0, *map(len, members)], dtype=np.int32)
     starts, rows = np.zeros(count + 2, np.int32), blank_rows(len(buckets))
     selection.sort_by_bucket(buckets, starts, rows)
     return rows, starts[:-1]

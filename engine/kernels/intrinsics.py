@@ -57,6 +57,11 @@ def trailing_zeros(builder: Any, word: Any) -> Any:
 
 
 @_instruction(types.uint64)
+def reversed_bytes(builder: Any, word: Any) -> Any:
+    return builder.bswap(word)
+
+
+@_instruction(types.uint64)
 def load_word(builder: Any, array: Any, index: Any) -> Any:
     """The eight bytes that start at `array[index]`, aligned or not."""
     return builder.load(builder.bitcast(builder.gep(array, [index]), _I64.as_pointer()), align=1)

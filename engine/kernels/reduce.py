@@ -2,21 +2,44 @@
 
 from __future__ import annotations
 
-from engine.kernels.intrinsics import i64, sum_overflows, u32
-from engine.kernels.jit import Array, kernel
+from typing import Any
+
+import numpy as np
+
+from engine.kernels.intrinsics import i64, sum_overflows, u32, u64
+from engine.kernels.jit import Array, inline, kernel
+
+# With few groups, each addition would wait for the one before it in the same group. So rows take
+# turns among several copies of the accumulators.
+_LANES = 8
+_FEW_GROUPS = 128
+
+
+@inline
+def _accumulate(groups: Any, values: Any, stride: Any, totals: Any) -> None:
+    done = 0
+    if len(totals) <= _FEW_GROUPS:
+        lanes = np.zeros(_FEW_GROUPS * _LANES, totals.dtype)
+        done = len(groups) - len(groups) % _LANES
+        for start in range(0, done, _LANES):
+            for lane in range(_LANES):
+                row = u64(start + lane)
+                lanes[u32(groups[row] * _LANES + lane)] += values[row * u64(stride)]
+        for place in range(len(totals) * _LANES):
+            totals[place // _LANES] += lanes[place]
+    for rest in range(done, len(groups)):
+        totals[u32(groups[u64(rest)])] += values[u64(rest * stride)]
 
 
 @kernel("in i4, out i8")
 def count(groups: Array, counts: Array) -> None:
-    for group in groups:
-        counts[u32(group)] += 1
+    _accumulate(groups, np.ones(1, np.int8), 0, counts)
 
 
 @kernel("in i4, in T, out i8", T="i1 i2 i4 i8")
 def add_integers(groups: Array, values: Array, sums: Array) -> None:
     """For values whose bounds rule out an overflow."""
-    for row in range(len(groups)):
-        sums[u32(groups[row])] += values[row]
+    _accumulate(groups, values, 1, sums)
 
 
 @kernel("in i4, in i8, out i8, out i8")
@@ -31,8 +54,7 @@ def add_with_carry(groups: Array, values: Array, sums: Array, carries: Array) ->
 
 @kernel("in i4, in f8, out f8")
 def add_floats(groups: Array, values: Array, sums: Array) -> None:
-    for row in range(len(groups)):
-        sums[u32(groups[row])] += values[row]
+    _accumulate(groups, values, 1, sums)
 
 
 @kernel("in i4, in T, b1, out i4", T="i4 i8")
@@ -43,3 +65,10 @@ def extreme_rows(groups: Array, words: Array, greatest: bool, best: Array) -> No
         leader = words[u32(best[group])]
         if words[row] > leader if greatest else words[row] < leader:
             best[group] = row
+
+
+@kernel("in i4, in T, out T", T="i4 i8")
+def keep_least(groups: Array, words: Array, least: Array) -> None:
+    for row in range(len(groups)):
+        if words[row] < least[u32(groups[row])]:
+            least[u32(groups[row])] = words[row]

@@ -19,6 +19,7 @@ from engine.kernels.jit import Array
 from engine.plan.expr import Column, Expr
 from engine.plan.physical import JoinKey
 
+_WIDE_PROBE_ROWS = 8192
 _PROBE_ROW, _BUILD_ROW = Column("probe row", types.INTEGER), Column("build row", types.INTEGER)
 
 
@@ -50,6 +51,9 @@ class Matcher:
         self.index = KeyIndex([indexed[key.build] for key in keys]) if keys else None
 
     def pairs(self, probe: Batch) -> Iterator[Pairs]:
+        if not self._keys and (probe.rows >= _WIDE_PROBE_ROWS or self.rows == 1):
+            yield from self._pairs_by_build_row(probe)
+            return
         for probe_rows, build_rows in self._candidates(*self._find(probe)):
             whole = self._is_unique and len(probe_rows) == probe.rows
             batch = (probe if whole else probe.take(probe_rows)).beside(
@@ -74,10 +78,10 @@ class Matcher:
 
     def mark_build_rows(self, probe: Batch, flags: Array) -> None:
         """Set the flag of each build row that has a match."""
-        rows, ids = self._find(probe)
         if self._residual:
             found = (pairs.build_rows for pairs in self.pairs(probe))
         else:
+            rows, ids = self._find(probe)
             # One probe row for each key is enough, or repeats on both sides would multiply.
             fresh = ids[~gather(self._seen_keys, ids)]
             matching.mark(fresh, self._seen_keys)
@@ -85,6 +89,15 @@ class Matcher:
             found = (build_rows for _, build_rows in self._candidates(rows[: len(fresh)], fresh))
         for build_rows in found:
             matching.mark(build_rows, flags)
+
+    def _pairs_by_build_row(self, probe: Batch) -> Iterator[Pairs]:
+        """Test a whole batch against one build row, as constants: no pair need be spelled out."""
+        numbered = probe.beside(
+            Batch(probe.rows, {_PROBE_ROW: Numbers(types.INTEGER, all_rows(probe.rows))})
+        )
+        for row in self._in_build(all_rows(self.rows)):
+            batch = select(numbered.beside(self._build.repeat(row, probe.rows)), self._residual)
+            yield Pairs(batch[_PROBE_ROW].values, np.full(batch.rows, row, np.int32), batch)
 
     def _find(self, probe: Batch) -> tuple[Array, Array]:
         if self.index:

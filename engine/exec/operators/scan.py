@@ -35,13 +35,16 @@ class RuntimeFilter:
     def pass_share(self) -> float:
         return self._passed / max(self._tested, 1)
 
+    def matching(self, values: Vector) -> Array:
+        return self._index.rows_in([values]) if len(self._keys) else blank_rows(0)
+
     def rows_passing(self, values: Vector) -> Array | None:
         """None lets all rows pass."""
         if not len(self._keys) or (values.type.is_counted and self._is_out_of_range(values)):
             return blank_rows(0)
         if self._tested >= _TRIAL_ROWS and self.pass_share > _USELESS_SHARE:
             return None
-        rows = self._index.rows_in([values])
+        rows = self.matching(values)
         self._tested += len(values)
         self._passed += len(rows)
         return None if len(rows) == len(values) else rows
@@ -63,6 +66,14 @@ class ScanOp:
         self._filters, self._cache, self._count = filters, cache, profile.count
 
     def read(self, split: Split) -> Iterator[Batch]:
+        unread = split.rows
+        for part in split.parts([(self._fields[c], each.matching) for c, each in self._filters]):
+            unread -= part.rows
+            yield from self._read_part(part)
+        if unread:
+            self._count("rows pruned", unread)
+
+    def _read_part(self, split: Split) -> Iterator[Batch]:
         """Tested columns are read first: if no row passes, the rest never are."""
         vectors: dict[Column, Vector] = {}
         rows: Array | None = None
