@@ -2,20 +2,59 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import pyarrow as pa
 
 from engine.commands.dispatch import run
-from engine.plan.explain import explain
+from engine.errors import BindError
+from engine.optimizer.phases import Optimized
+from engine.plan.explain import Printer, explain, explain_logical, nodes_by_label
+from engine.plan.fragment import Step
 from engine.plan.logical import Screen
+from engine.plan.measures import duration, explain_analyzed
 from engine.result import Result
 from engine.session import Session
-from engine.sql.statements.explain import Explain
+from engine.sql.statements.explain import Detail, Explain
+from engine.viewer.page import profile_of
 
 
 @run.register
 def _(statement: Explain, session: Session) -> Result:
-    return Result.of(pa.table({"plan": [plan_text(session, statement.plan, analyze=False)]}))
+    query, details = statement.plan, statement.details
+    if Detail.LOGICAL not in details:
+        text = plan_text(
+            session, query, Detail.ANALYZE in details, Detail.ALL_ATTRIBUTES in details
+        )
+    elif Detail.ANALYZE in details:
+        raise BindError("a plan WITHOUT IMPLEMENTATION cannot run", hint="leave out ANALYZE")
+    else:
+        text = explain_logical(session.optimize(query).logical)
+    return Result.of(pa.table({"plan": [text]}))
 
 
-def plan_text(session: Session, query: Screen, analyze: bool) -> str:
-    return explain(session.optimize(query).fragments)
+def plan_text(session: Session, query: Screen, analyze: bool, all_attributes: bool = False) -> str:
+    optimized = session.optimize(query)
+    fragments = optimized.fragments
+    attributes = _attributes(optimized) if all_attributes else None
+    if analyze:
+        return explain_analyzed(fragments, profile_of(session, fragments), attributes)
+    return explain(fragments, attributes)
+
+
+def _attributes(optimized: Optimized) -> Callable[[Step], str]:
+    plan, members = optimized.best
+    planner, printer = optimized.search.planner, Printer.of(optimized.fragments)
+    nodes = nodes_by_label(plan, optimized.fragments)
+
+    def note(step: Step) -> str:
+        node, member = step.node, members[nodes[step.label]]
+        columns = node.outputs if isinstance(node, Screen) else node.columns
+        fields = ", ".join(f"{column.type} {printer.show(column)}" for column in columns)
+        return (
+            f"rowType = RecordType({fields}): rowcount = {step.estimated_rows:.0f}, "
+            f"cumulative cost = {{{duration(planner.memo.cost(member))}}}, "
+            f"traits = [{printer.show(node.traits)}], rule = {planner.provenance[member]}"
+        )
+
+    return note

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import enum
 import functools
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from engine import types
 from engine.plan import logical, physical
+from engine.plan.column_names import ColumnNames
 from engine.plan.expr import AggregateCall, Call, Column, Expr, Literal, SortKey
 from engine.plan.fragment import Fragment, Step, inputs_across
 from engine.plan.logical import JoinKind
+from engine.plan.node import Node
 from engine.plan.rel import Rel
+from engine.plan.traits import Traits
 
 _INFIX = frozenset(
     ("and", "or", "=", "<>", "<", "<=", ">", ">=", "+", "-", "*", "/", "//", "%", "||", "like")
@@ -22,14 +25,42 @@ _MIRRORED = {JoinKind.LEFT: "right", JoinKind.RIGHT: "left"}
 
 def explain(fragments: list[Fragment], note: Callable[[Step], str] | None = None) -> str:
     """One line for each operator. `note` says what follows it; by default, the estimated rows."""
-    steps = list(_preorder(fragments[0].root, fragments, 0))
-    printer = Printer(step.node for step, _ in reversed(steps))
+    printer = Printer.of(fragments)
     note = note or (lambda step: f"rowcount = {step.estimated_rows:.0f}")
     lines = []
-    for step, depth in steps:
-        text = f"{step.label}    {'  ' * depth}{printer.step(step, fragments)}"
+    for step, depth, is_repeat in outline(fragments):
+        start = f"{step.label}    {'  ' * depth}"
+        if is_repeat:
+            lines.append(f"{start}{operator_name(step.node)}, shared: see {step.label} above")
+            continue
+        text = start + printer.step(step, fragments)
         lines.append(f"{text}: {remark}" if (remark := note(step)) else text)
     return "\n".join(lines)
+
+
+def outline(fragments: list[Fragment]) -> Iterator[tuple[Step, int, bool]]:
+    """Each step in preorder, its depth, and whether it has come before. What several receivers
+    share is opened up only the first time."""
+    seen: set[Step] = set()
+    pending = [(fragments[0].root, 0)]
+    while pending:
+        step, depth = pending.pop()
+        yield step, depth, step in seen
+        if step not in seen:
+            seen.add(step)
+            pending += [(input, depth + 1) for input in reversed(inputs_across(step, fragments))]
+
+
+def nodes_by_label(plan: Rel, fragments: list[Fragment]) -> dict[str, Rel]:
+    """For each step, the node of `plan` that it was cut from."""
+    found: dict[str, Rel] = {}
+    pending = [(fragments[0].root, plan)]
+    while pending:
+        step, rel = pending.pop()
+        if step.label not in found:
+            found[step.label] = rel
+            pending += zip(inputs_across(step, fragments), rel.inputs, strict=False)
+    return found
 
 
 def explain_logical(root: Rel) -> str:
@@ -48,14 +79,14 @@ def operator_name(rel: Rel) -> str:
 
 
 class Printer:
-    """Spells the nodes of one plan. Columns that share a name are told apart by a number."""
+    """Spells the nodes of one plan, which it is given inputs first."""
 
     def __init__(self, nodes: Iterable[Rel]) -> None:
-        self._names: dict[Column, str] = {}
-        self._taken = Counter[str]()
-        for rel in nodes:
-            for column in rel.defines:
-                self.show(column)
+        self._name = ColumnNames(list(nodes))
+
+    @staticmethod
+    def of(fragments: list[Fragment]) -> Printer:
+        return Printer(reversed([step.node for step, _, again in outline(fragments) if not again]))
 
     def step(self, step: Step, fragments: list[Fragment]) -> str:
         supplies = step.supplies if step.sender is None else fragments[step.sender].supplies
@@ -67,8 +98,7 @@ class Printer:
 
     def node(self, rel: Rel, extra: dict[str, Any] | None = None) -> str:
         shown = describe(rel) | (extra or {})
-        pairs = (f"{self.show(key)}=[{self.show(value)}]" for key, value in shown.items())
-        return f"{operator_name(rel)}({', '.join(pairs)})" if shown else operator_name(rel)
+        return f"{operator_name(rel)}({self._pairs(shown)})" if shown else operator_name(rel)
 
     def show(self, value: Any) -> str:
         match value:
@@ -80,25 +110,36 @@ class Printer:
                 return self._call(value)
             case SortKey(column, (descending, nulls_first)):
                 return self.show(column) + " DESC" * descending + " NULLS FIRST" * nulls_first
-            case AggregateCall(_, name, args, distinct, filter):
-                text = f"{name.upper()}({'DISTINCT ' * distinct}{self.show(args)})"
+            case AggregateCall(_, name, args, distinct, filter, order):
+                ordered = f" ORDER BY {self.show(order)}" if order else ""
+                text = f"{name.upper()}({'DISTINCT ' * distinct}{self.show(args)}{ordered})"
                 return f"{text} FILTER {self.show(filter)}" if filter else text
+            case Traits(distribution=distribution, collation=order):
+                keys = f"({self.show(distribution.keys)})" if distribution.keys else ""
+                sorting = f" sorted by {self.show(order)}" if order else ""
+                return f"{distribution.placement.name}{keys}{sorting}"
             case tuple() | list():
-                return ", ".join(map(self.show, value))
+                return ", ".join(map(self._item, value))
+            case enum.Enum():
+                return value.name.lower()
+            case Node():
+                fields = _those_set(zip(value.field_names, value.field_values, strict=True))
+                return f"{type(value).__name__}({self._pairs(fields)})"
         return str(value)
 
-    def _name(self, column: Column) -> str:
-        if column not in self._names:
-            repeats = self._taken[column.name]
-            self._taken[column.name] += 1
-            self._names[column] = f"{column.name}#{repeats}" if repeats else column.name
-        return self._names[column]
+    def _pairs(self, shown: dict[Any, Any]) -> str:
+        return ", ".join(f"{self.show(key)}=[{self.show(value)}]" for key, value in shown.items())
+
+    def _item(self, value: Any) -> str:
+        return f"({self.show(value)})" if isinstance(value, tuple) else self.show(value)
 
     def _call(self, call: Call) -> str:
         if call.name in _INFIX and len(call.args) > 1:
             return f" {call.name.upper()} ".join(self._operand(arg, call) for arg in call.args)
         if call.name in ("cast", "try_cast"):
             return f"{call.name.upper()}({self.show(call.args[0])} AS {call.type})"
+        if call.name == "is null":
+            return f"{self._operand(call.args[0], call)} IS NULL"
         if call.name == "in":
             return f"{self._operand(call.args[0], call)} IN ({self.show(call.args[1:])})"
         return f"{call.name.upper()}({self.show(call.args)})"
@@ -113,8 +154,7 @@ class Printer:
 @functools.singledispatch
 def describe(rel: Rel) -> dict[Any, Any]:
     """What EXPLAIN shows of a node: by default, each attribute that is set."""
-    attributes = zip(rel.field_names[rel.arity :], rel.attributes, strict=True)
-    return {name: value for name, value in attributes if value is not None and value != ()}
+    return _those_set(zip(rel.field_names[rel.arity :], rel.attributes, strict=True))
 
 
 @describe.register
@@ -122,7 +162,7 @@ def _(scan: logical.Scan) -> dict[Any, Any]:
     shown: dict[Any, Any] = {"table": f"[{scan.table.name}]", "columns": scan.outputs}
     if scan.table is not scan.table.whole:
         shown["pruned"] = f"{scan.table.rows} of {scan.table.whole.rows} rows left"
-    return shown
+    return shown | scan.table.details
 
 
 @describe.register
@@ -181,6 +221,10 @@ def _(exchange: physical.HashToRandomExchange) -> dict[Any, Any]:
     return {f"dist{number}": [key] for number, key in enumerate(exchange.keys)}
 
 
+def _those_set(fields: Iterable[tuple[str, Any]]) -> dict[Any, Any]:
+    return {name: value for name, value in fields if value not in (None, ()) and value is not False}
+
+
 def _join(conjuncts: tuple[Expr, ...], kind: str, mark: logical.Mark | None) -> dict[Any, Any]:
     shown: dict[Any, Any] = {"condition": _condition(conjuncts), "joinType": kind}
     return shown | {mark.output: mark.test or "EXISTS"} if mark else shown
@@ -200,9 +244,3 @@ def _literal(literal: Literal) -> str:
     if literal.type.is_decimal or literal.type.is_temporal:
         return str(literal.vector.array.cast(types.VARCHAR.arrow)[0])
     return str(literal.value).lower() if literal.type is types.BOOLEAN else str(literal.value)
-
-
-def _preorder(step: Step, fragments: list[Fragment], depth: int) -> Iterator[tuple[Step, int]]:
-    yield step, depth
-    for input in inputs_across(step, fragments):
-        yield from _preorder(input, fragments, depth + 1)
