@@ -27,7 +27,7 @@ class Session:
         self.cluster = cluster
         self.catalog, self.settings, self.extensions = Catalog(), Settings(), Extensions()
         self.catalog.settings = lambda: self.settings
-        self._closed = False
+        self.closed = False
 
     def bind(self, sql: str, parameters: Sequence[Any] = ()) -> Screen:
         """The logical plan of a single query."""
@@ -62,9 +62,9 @@ class Session:
         return Result(schema, run)
 
     def close(self) -> None:
-        self._closed = True
+        self.closed = True
         self.cluster.close()
 
     def refuse_if_closed(self) -> None:
-        if self._closed:
+        if self.closed:
             raise Error("the connection is closed")
