@@ -1,21 +1,128 @@
-"""Results as tables in the terminal."""
+"""Results as bytes: tables, CSV, JSON Lines and Parquet, a piece at a time."""
 
 from __future__ import annotations
 
-import pyarrow as pa
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+import collections
+import functools
+import io
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 
-from engine import types
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from engine.cli.json_lines import json_lines
+from engine.display import box
+from engine.display.escapes import visible_lines
+from engine.display.frames import unique_names
+from engine.display.preview import SHOWN_ROWS, Preview, text_rows
+from engine.errors import UnsupportedError
+from engine.result import Result
+
+Chunk = bytes | pa.Buffer
+
+_SLICE_ROWS = 32_768
+_ROW_GROUP_ROWS = 512 * 1024
+_ROW_GROUP_BYTES = 64 * 2**20
+_UNLIMITED = 2**31
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How much of a table to show. None stands for all."""
+
+    max_rows: int | None = None
+    max_width: int | None = None
+    colour: bool = False
+
+    @staticmethod
+    def of_terminal(max_rows: int | None = SHOWN_ROWS) -> Layout:
+        plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+        return Layout(max_rows, shutil.get_terminal_size().columns, colour=not plain)
+
+
+def table(result: Result, layout: Layout) -> Iterator[Chunk]:
+    if result.text is not None:
+        blocks = iter([visible_lines(result.text.rstrip("\n"))])
+    elif layout.max_rows or layout.max_width:
+        preview = Preview.of(result.headings, result.batches(), layout.max_rows or _UNLIMITED)
+        blocks = iter([box.fitted(preview, layout.max_width or _UNLIMITED, layout.colour)])
+    else:
+        chunks = (text_rows(result.headings, batch) for batch in _slices(result))
+        blocks = box.whole(result.headings, chunks, layout.colour)
+    return (f"{block}\n".encode() for block in blocks)
+
+
+def csv(result: Result) -> Iterator[Chunk]:
+    raise UnsupportedError("CSV output is not supported")
+
+
+def jsonl(result: Result) -> Iterator[Chunk]:
+    spell = functools.partial(json_lines, unique_names(result.columns), result.types)
+    return _in_parallel(spell, result)
+
+
+def parquet(result: Result) -> Iterator[Chunk]:
+    names, sink = unique_names(result.columns), _Drain()
+    schema = pa.schema(zip(names, result.schema.types, strict=True))
+    try:
+        writer = pq.ParquetWriter(sink, schema, compression="zstd", store_decimal_as_integer=True)
+    except pa.ArrowNotImplementedError as error:
+        raise UnsupportedError(
+            f"this result cannot be written as Parquet: {error}", hint="cast the column to VARCHAR"
+        ) from None
+    with writer:
+        for group in _row_groups(result):
+            writer.write_table(pa.Table.from_batches(group).rename_columns(names))
+            yield sink.take()
+    yield sink.take()
 
 
 def print_table(rows: pa.Table) -> None:
-    table = Table(box=box.ROUNDED)
-    for field in rows.schema:
-        numeric = types.from_arrow(field.type).is_numeric
-        table.add_column(Text(field.name), justify="right" if numeric else "left", overflow="fold")
-    for row in zip(*(column.to_pylist() for column in rows.columns), strict=True):
-        table.add_row(*(Text("NULL" if value is None else str(value)) for value in row))
-    Console().print(table)
+    layout = Layout.of_terminal() if sys.stdout.isatty() else Layout()
+    for chunk in table(Result.of(rows), layout):
+        print(bytes(chunk).decode(), end="")
+
+
+def _slices(result: Result) -> Iterator[pa.RecordBatch]:
+    for batch in result.batches():
+        for start in range(0, len(batch), _SLICE_ROWS):
+            yield batch[start : start + _SLICE_ROWS]
+
+
+def _in_parallel(spell: Callable[[pa.RecordBatch], Chunk], result: Result) -> Iterator[Chunk]:
+    """In order, and only a few slices ahead of the reader."""
+    threads = min(pa.cpu_count(), 8)
+    pending: collections.deque[Future[Chunk]] = collections.deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for batch in _slices(result):
+            pending.append(pool.submit(spell, batch))
+            while pending and (len(pending) > 2 * threads or pending[0].done()):
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
+
+
+def _row_groups(result: Result) -> Iterator[list[pa.RecordBatch]]:
+    group, rows, size = [], 0, 0
+    for batch in _slices(result):
+        group.append(batch)
+        rows, size = rows + len(batch), size + batch.nbytes
+        if rows >= _ROW_GROUP_ROWS or size >= _ROW_GROUP_BYTES:
+            yield group
+            group, rows, size = [], 0, 0
+    if group:
+        yield group
+
+
+class _Drain(io.BytesIO):
+    """A file that gives up what has been written to it."""
+
+    def take(self) -> bytes:
+        written = self.getvalue()
+        self.seek(0)
+        self.truncate()
+        return written

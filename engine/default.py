@@ -1,0 +1,34 @@
+"""The connection behind `engine.sql`, for when one is enough."""
+
+from __future__ import annotations
+
+import atexit
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+from engine.connection import Connection, connect
+from engine.result import Result
+
+_lock = threading.Lock()
+_connection: Connection | None = None
+
+
+def default_connection() -> Connection:
+    """The connection that `engine.sql` uses. It opens on first need, and again if it is closed."""
+    global _connection
+    with _lock:
+        if _connection is None or _connection.session.closed:
+            _connection = connect()
+            atexit.register(_connection.close)
+        return _connection
+
+
+def sql(sql: str, parameters: Sequence[Any] = ()) -> Result:
+    """Run statements on the default connection, and return the last one's result."""
+    return default_connection().sql(sql, parameters)
+
+
+def register(name: str, source: Any, **options: Any) -> None:
+    """Name a file, a folder, a glob, a URL or Arrow data on the default connection."""
+    default_connection().register(name, source, **options)
