@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -23,7 +24,7 @@ from engine.display.preview import SHOWN_ROWS, Preview, text_rows
 from engine.errors import UnsupportedError
 from engine.result import Result
 
-Chunk = bytes | pa.Buffer
+Chunk: TypeAlias = "bytes | pa.Buffer"
 
 _SLICE_ROWS = 32_768
 _ROW_GROUP_ROWS = 512 * 1024

@@ -156,7 +156,7 @@ class _Box:
         return f"{self._bar} {f' {self._bar} '.join(cells)} {self._bar}"
 
     def _rule(self, corners: str) -> str:
-        left, middle, right = corners
+        left, middle, right = tuple(corners)
         return self.dim(left + middle.join("─" * (each.width + 2) for each in self.columns) + right)
 
     @staticmethod
