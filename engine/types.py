@@ -33,9 +33,14 @@ class SqlType:
                 return f"{self.fields[0][1]}[]"
             case "MAP":
                 return f"MAP({self.fields[0][1]}, {self.fields[1][1]})"
+            case "STRUCT" if self.is_tuple:
+                return f"TUPLE({', '.join(str(type) for _, type in self.fields)})"
             case "STRUCT":
                 return f"STRUCT({', '.join(f'{name} {type}' for name, type in self.fields)})"
         return self.name
+
+    def with_fields(self, *fields: tuple[str, SqlType]) -> SqlType:
+        return _intern(self.name, 0, 0, fields)
 
     @functools.cached_property
     def is_integer(self) -> bool:
@@ -70,6 +75,11 @@ class SqlType:
         return self.name in ("LIST", "STRUCT", "MAP")
 
     @functools.cached_property
+    def is_tuple(self) -> bool:
+        """Whether it is a struct whose fields have no names."""
+        return self.name == "STRUCT" and not any(name for name, _ in self.fields)
+
+    @functools.cached_property
     def is_counted(self) -> bool:
         """Whether a value is held as a whole number: of units, of 10^-scale, of days, of ticks."""
         return self.is_exact or self.is_temporal
@@ -95,7 +105,8 @@ class SqlType:
             case "MAP":
                 return pa.map_(self.fields[0][1].arrow, self.fields[1][1].arrow)
             case "STRUCT":
-                return pa.struct([(name, type.arrow) for name, type in self.fields])
+                fields = enumerate(self.fields, 1)
+                return pa.struct([(name or f"element{n}", t.arrow) for n, (name, t) in fields])
         return _ARROW_TYPES[self]
 
 

@@ -3,12 +3,23 @@
 from __future__ import annotations
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from engine import types
-from engine.columns import exact, widths
+from engine.columns import exact, nested, widths
 from engine.columns.rows import blank_rows, gather
-from engine.columns.vector import Coded, Constant, Numbers, Vector, string_parts
-from engine.errors import UnsupportedError
+from engine.columns.vector import (
+    Boxed,
+    Coded,
+    Constant,
+    Numbers,
+    Vector,
+    arrow_array,
+    constant,
+    string_parts,
+    strings,
+)
 from engine.kernels import hashing
 from engine.kernels.jit import Array
 
@@ -34,7 +45,42 @@ def as_counted(vector: Vector) -> Vector:
         nanos = exact.multiply(types.HUGEINT, days, exact.whole(_NANOS_PER_DAY, len(days)))
         rest = Numbers(types.BIGINT, parts["nanos"].copy())
         return exact.add(types.HUGEINT, nanos, rest).masked(vector.valid)
-    raise UnsupportedError(f"comparing, grouping or sorting {type} values is not supported")
+    raise AssertionError(f"{type} has no fixed width")
+
+
+def as_bytes(vector: Vector) -> Vector:
+    """Nested values as blobs. A NULL inside one equals another, and is greater than all else."""
+    if isinstance(vector, Constant):
+        return Constant(as_bytes(vector.one), len(vector))
+    if isinstance(vector, Coded) and vector.saves_work:
+        return as_bytes(vector.dictionary).take(vector.codes)
+    return Boxed(types.BLOB, _spelled(vector)).masked(vector.valid)
+
+
+def _spelled(vector: Vector) -> pa.Array:
+    """Bytes of which none is the start of another, so that they keep their order when joined."""
+    type = vector.type
+    if type.name == "STRUCT":
+        pieces = [_spelled(field) for field in nested.struct_parts(vector)]
+    elif type.is_nested:
+        offsets, elements = nested.list_parts(vector)
+        bounds = arrow_array(pa.int64(), len(offsets), None, offsets)
+        lists = pa.LargeListArray.from_arrays(bounds, _spelled(elements))
+        pieces = [pc.binary_join(lists, _blob(b"")), _blob(b"\0")]
+    elif type.is_bytes:
+        data = vector.array.view(pa.large_binary())
+        pieces = [pc.replace_substring(data, b"\0", b"\0\1"), _blob(b"\0\0")]
+    else:
+        wide = widths.resize(as_counted(vector).values, widths.WIDE)
+        halves = np.stack([wide["high"].view(np.uint64) ^ np.uint64(2**63), wide["low"]], axis=1)
+        data = halves.astype(">u8").view(np.uint8).ravel()
+        pieces = [strings(types.BLOB, np.arange(len(vector) + 1) * wide.itemsize, data).array]
+    whole = Boxed(types.BLOB, pc.binary_join_element_wise(_blob(b"\1"), *pieces, _blob(b"")))
+    return pc.coalesce(whole.masked(vector.valid).array, _blob(b"\2"))
+
+
+def _blob(data: bytes) -> pa.Scalar:
+    return constant(types.BLOB, data).array[0]
 
 
 def hash_strings(vector: Vector, seed: int = 0) -> Array:
@@ -47,17 +93,19 @@ def partition_rows(keys: list[Vector], partitions: int, seed: int = 0) -> Array:
     """Each row's partition. Equal keys get the same one, in any batch and on any worker."""
     hashes = np.full(len(keys[0]), seed, np.int64)
     for key in keys:
-        hashing.mix_in(widths.at_least(_hash_words(key), 4), hashes)
+        hashing.mix_in(widths.at_least(hash_words(key), 4), hashes)
     out = blank_rows(len(hashes))
     hashing.partition_of(hashes, partitions, out)
     return out
 
 
-def _hash_words(vector: Vector) -> Array:
+def hash_words(vector: Vector) -> Array:
     if isinstance(vector, Constant):
         vector = vector.spread()
     if isinstance(vector, Coded) and vector.saves_work:
-        return gather(_hash_words(vector.dictionary), vector.codes)
+        return gather(hash_words(vector.dictionary), vector.codes)
+    if vector.type.is_nested:
+        vector = as_bytes(vector)
     words = hash_strings(vector) if vector.type.is_bytes else as_counted(vector).values
     if widths.is_wide(words):
         # The low half alone, so that a number hashes alike at every width.

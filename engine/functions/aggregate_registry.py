@@ -32,6 +32,8 @@ class AggregateFunction:
     """The aggregate that combines results for parts of a group. None: it needs the whole group."""
     skips_nulls: bool = True
     """Rows with a NULL argument never reach `reduce`."""
+    ordered: bool = False
+    """The order of the rows matters."""
     expand: Callable[..., Expr] | None = None
     """Takes an `AggregateBuilder` and the arguments; returns an expression of other aggregates."""
 
@@ -40,12 +42,14 @@ AGGREGATES: dict[str, list[AggregateFunction]] = defaultdict(list)
 
 
 def aggregate(
-    *names: str, typer: Typer, merge: str | None, skips_nulls: bool = True
+    *names: str, typer: Typer, merge: str | None, skips_nulls: bool = True, ordered: bool = False
 ) -> Callable[[F], F]:
     """Declare an aggregate that is computed directly."""
 
     def declare(reduce: F) -> F:
-        function = AggregateFunction(typer, reduce.__doc__ or "", reduce, merge, skips_nulls)
+        function = AggregateFunction(
+            typer, reduce.__doc__ or "", reduce, merge, skips_nulls, ordered
+        )
         for name in names:
             AGGREGATES[name].append(function)
         return reduce
@@ -53,12 +57,14 @@ def aggregate(
     return declare
 
 
-def derived_aggregate(*names: str, typer: Typer) -> Callable[[F], F]:
+def derived_aggregate(*names: str, typer: Typer, ordered: bool = False) -> Callable[[F], F]:
     """Declare an aggregate in terms of others, from which it inherits running in phases."""
 
     def declare(expand: F) -> F:
         for name in names:
-            AGGREGATES[name].append(AggregateFunction(typer, expand.__doc__ or "", expand=expand))
+            AGGREGATES[name].append(
+                AggregateFunction(typer, expand.__doc__ or "", ordered=ordered, expand=expand)
+            )
         return expand
 
     return declare

@@ -19,7 +19,7 @@ from engine.functions.aggregate_registry import (
     choose_aggregate,
     derived_aggregate,
 )
-from engine.functions.registry import Signature, call, scalar
+from engine.functions.registry import Lenient, Signature, call, scalar
 from engine.kernels import reduce
 from engine.kernels.jit import Array
 from engine.plan.expr import AggregateCall, Column, Expr
@@ -75,6 +75,8 @@ def _summing(args: Sequence[Expr]) -> Signature | None:
         return Signature((type,), types.decimal(types.MAX_PRECISION, type.scale))
     if type.is_integer or type is types.NULL:
         return Signature((type if type.is_integer else BIGINT,), HUGEINT)
+    if type is types.BOOLEAN:
+        return Lenient((types.TINYINT,), HUGEINT)
     return Signature((DOUBLE,), DOUBLE) if type.is_float else None
 
 
@@ -102,9 +104,7 @@ def total(type: SqlType, groups: Groups, values: Vector) -> Vector:
 @aggregate("$sum0", typer=same_type, merge="$sum0")
 def total_or_zero(type: SqlType, groups: Groups, values: Vector) -> Vector:
     if type.is_float:
-        sums = np.zeros(groups.count)
-        reduce.add_floats(groups.ids, values.values, sums)
-        return Numbers(type, sums)
+        return Numbers(type, add_floats(groups, values.values))
     if exact.magnitude(values) * len(values) >= 2**63 or widths.is_wide(values.values):
         return _wide_total(type, groups, values.values)
     if groups.count == 1:
@@ -112,6 +112,15 @@ def total_or_zero(type: SqlType, groups: Groups, values: Vector) -> Vector:
     sums = np.zeros(groups.count, np.int64)
     reduce.add_integers(groups.ids, values.values, sums)
     return exact.checked(type, sums)
+
+
+def add_floats(groups: Groups, values: Array) -> Array:
+    if groups.count == 1:
+        with np.errstate(all="ignore"):
+            return np.asarray(values.sum(keepdims=True))
+    sums = np.zeros(groups.count)
+    reduce.add_floats(groups.ids, values, sums)
+    return sums
 
 
 def _wide_total(type: SqlType, groups: Groups, values: Array) -> Vector:

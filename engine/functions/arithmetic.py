@@ -10,7 +10,8 @@ import numpy as np
 from engine import types
 from engine.columns import exact
 from engine.columns.vector import Numbers, Vector
-from engine.functions.coerce import common_type
+from engine.errors import DataError
+from engine.functions.coerce import common_type, wider
 from engine.functions.registry import Signature, scalar
 from engine.kernels.jit import Array
 from engine.plan.expr import Expr
@@ -26,7 +27,10 @@ def numeric(args: Sequence[Expr], arity: int = 2) -> Signature | None:
         return None
     common = common_type(args)
     if common is types.NULL:
-        common = types.INTEGER
+        common = types.BIGINT
+    if common and common.is_integer and all(arg.type not in (common, types.NULL) for arg in args):
+        # A signed and an unsigned type meet in the widest that is not slow.
+        common = wider(common, types.BIGINT)
     return Signature((common,) * arity, common) if common and common.is_numeric else None
 
 
@@ -77,17 +81,17 @@ def _has_scale(arg: Expr, scale: int) -> bool:
     return arg.type.is_exact and arg.type.scale == scale
 
 
-@scalar("+", typer=_additive, cheap=True)
+@scalar("+", "add", typer=_additive, cheap=True)
 def add(type: SqlType, left: Vector, right: Vector) -> Vector | Array:
     return left.operand + right.operand if type.is_float else exact.add(type, left, right)
 
 
-@scalar("-", typer=_additive, cheap=True)
+@scalar("-", "subtract", typer=_additive, cheap=True)
 def subtract(type: SqlType, left: Vector, right: Vector) -> Vector | Array:
     return left.operand - right.operand if type.is_float else exact.subtract(type, left, right)
 
 
-@scalar("*", typer=_multiplicative, cheap=True)
+@scalar("*", "multiply", typer=_multiplicative, cheap=True)
 def multiply(type: SqlType, left: Vector, right: Vector) -> Vector | Array:
     return left.operand * right.operand if type.is_float else exact.multiply(type, left, right)
 
@@ -98,10 +102,14 @@ def divide(_type: SqlType, left: Vector, right: Vector) -> Array:
     return left.operand / right.operand
 
 
-@scalar("//", typer=_integral)
+@scalar("//", "divide", typer=_integral)
 def divide_whole(type: SqlType, left: Vector, right: Vector) -> Vector | Array:
     """The quotient of integers, truncated towards zero."""
-    return left.operand / right.operand if type.is_float else exact.divide(type, left, right)
+    if not type.is_float:
+        return exact.divide(type, left, right)
+    if not right.operand.all():
+        raise DataError("division by zero")
+    return left.operand / right.operand
 
 
 @scalar("%", "mod", typer=numeric)

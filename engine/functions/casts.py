@@ -6,40 +6,53 @@ import operator
 from collections.abc import Callable
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from engine import types
-from engine.columns import exact, widths
-from engine.columns.convert import from_arrow
+from engine.columns import exact, nested, widths
+from engine.columns.combine import concat
+from engine.columns.rows import true_rows
 from engine.columns.vector import Numbers, Vector, booleans, constant
 from engine.errors import DataError, UnsupportedError
+from engine.functions.calendar import DAY, Moments, longs, ticks_per_day
+from engine.functions.coerce import TIMELINE
 from engine.kernels.jit import Array
 from engine.types import SqlType
 
 Caster = Callable[[Vector, SqlType], Vector]
 TypeTest = Callable[[SqlType], bool]
 
-MICROS_PER_DAY = 86_400 * 10**6
+MICROS_PER_DAY = DAY
 _CASTERS: list[tuple[TypeTest, TypeTest, Caster]] = []
 
 
 def cast_vector(vector: Vector, target: SqlType, lenient: bool = False) -> Vector:
+    source = vector.type
+    if source is target:
+        return vector
+    convert = caster_for(source, target)
+    if not len(vector):
+        return concat(target, [])
     with np.errstate(all="ignore"):
-        result = caster_for(vector.type, target)(vector, target)
+        if source.is_nested and target.is_nested:
+            return _between_nested(vector, target, lenient)
+        result = convert(vector, target)
+    valid = vector.valid
     if not lenient and (converted := result.valid) is not None:
-        failed = ~converted if vector.valid is None else vector.valid & ~converted
+        failed = ~converted if valid is None else valid & ~converted
         if failed.any():
-            value = vector.array[int(failed.argmax())]
-            raise DataError(f"cannot convert '{value}' from {vector.type} to {target}")
-    return result
+            value = cast_vector(vector.take(true_rows(failed)[:1]), types.VARCHAR).item(0)
+            raise DataError(f"cannot convert '{value:.200}' from {source} to {target}")
+    return result.masked(valid)
 
 
 def caster_for(source: SqlType, target: SqlType) -> Caster:
     for takes, gives, convert in _CASTERS:
         if takes(source) and gives(target):
             return convert
-    raise UnsupportedError(f"a cast from {source} to {target} is not supported")
+    if source is types.VARCHAR:
+        raise UnsupportedError(f"a cast from {source} to {target} is not supported")
+    # As in DuckDB, a cast that makes no sense fails only for a value that is not NULL.
+    return _from_null
 
 
 def caster(takes: TypeTest, gives: TypeTest) -> Callable[[Caster], Caster]:
@@ -52,6 +65,10 @@ def caster(takes: TypeTest, gives: TypeTest) -> Callable[[Caster], Caster]:
 
 def one_of(*wanted: SqlType) -> TypeTest:
     return lambda type: type in wanted
+
+
+def named(name: str) -> TypeTest:
+    return lambda type: type.name == name
 
 
 is_exact: TypeTest = operator.attrgetter("is_exact")
@@ -69,6 +86,11 @@ def _between_exact(vector: Vector, target: SqlType) -> Vector:
     digits = target.scale - vector.type.scale
     if digits < 0:
         vector, digits = exact.rescale(types.HUGEINT, vector, digits), 0
+    return narrowed(vector, target, digits)
+
+
+def narrowed(vector: Vector, target: SqlType, digits: int = 0) -> Vector:
+    """The whole numbers that a vector holds, times 10^digits; NULL where `target` has no room."""
     low, high = -(-target.limits[0] // 10**digits), target.limits[1] // 10**digits
     if low <= vector.bounds[0] and vector.bounds[1] <= high:
         return exact.rescale(target, vector, digits)
@@ -80,10 +102,20 @@ def _between_exact(vector: Vector, target: SqlType) -> Vector:
 
 @caster(is_exact, is_float)
 def _exact_to_float(vector: Vector, target: SqlType) -> Vector:
-    floats = exact.to_floats(vector)
-    if vector.type.scale:
-        floats /= 10.0**vector.type.scale
-    return _between_floats(Numbers(types.DOUBLE, floats), target)
+    dtype, scale = np.dtype(f"f{target.arrow.byte_width}"), vector.type.scale
+    floats = exact.to_floats(vector).astype(dtype, copy=False)
+    if not scale:
+        return Numbers(target, floats)
+    limit = 2 ** (np.finfo(dtype).nmant + 1)
+    if exact.magnitude(vector) <= limit:
+        floats /= 10.0**scale
+        return Numbers(target, floats)
+    # A number that a float cannot hold exactly is converted in two parts, as DuckDB does it.
+    unit = exact.whole(10**scale, len(vector))
+    parts = exact.divide(types.HUGEINT, vector, unit), exact.remainder(types.HUGEINT, vector, unit)
+    whole, fraction = (exact.to_floats(part).astype(dtype, copy=False) for part in parts)
+    small = np.abs(floats) <= limit
+    return Numbers(target, np.where(small, floats / 10.0**scale, whole + fraction / 10.0**scale))
 
 
 @caster(is_float, is_float)
@@ -99,15 +131,15 @@ def _float_to_exact(vector: Vector, target: SqlType) -> Vector:
     """To an integer, halves go to the even neighbour; to a decimal, away from zero."""
     scaled = vector.values.astype(np.float64) * 10.0**target.scale
     rounded = round_half_away(scaled) if target.is_decimal else np.rint(scaled)
+    if np.abs(rounded).max() < 2.0**63:
+        return narrowed(Numbers(types.BIGINT, rounded.astype(np.int64)), target)
     fits = np.abs(rounded) < 2.0**127
     size = np.where(fits, np.abs(rounded), 0.0)
     wide = np.empty(len(size), widths.WIDE)
     wide["high"], wide["low"] = np.divmod(size, 2.0**64)
     signs = Numbers(types.TINYINT, np.where(rounded < 0, -1, 1))
     whole = exact.multiply(types.HUGEINT, exact.checked(types.HUGEINT, wide), signs)
-    unscaled = types.decimal(target.precision, 0) if target.is_decimal else target
-    result = _between_exact(whole, unscaled).masked(fits)
-    return Numbers(target, result.values, result.valid)
+    return narrowed(whole, target).masked(fits)
 
 
 @caster(one_of(types.BOOLEAN), is_numeric)
@@ -121,30 +153,48 @@ def _to_boolean(vector: Vector, target: SqlType) -> Vector:
     return booleans((vector.values if vector.type.is_float else exact.to_floats(vector)) != 0)
 
 
-@caster(one_of(types.DATE), one_of(types.TIMESTAMP))
-def _date_to_timestamp(vector: Vector, target: SqlType) -> Vector:
-    return exact.multiply(target, vector, exact.whole(MICROS_PER_DAY, len(vector)))
+@caster(one_of(*TIMELINE), one_of(*TIMELINE))
+def _along_timeline(vector: Vector, target: SqlType) -> Vector:
+    """A timestamp with a zone is seen in UTC."""
+    have, want = ticks_per_day(vector.type), ticks_per_day(target)
+    if target is types.DATE:
+        return exact.checked(target, longs(vector) // have)
+    if want < have:
+        return exact.rescale(target, vector, -3)
+    factor = exact.whole(want // have, len(vector))
+    return narrowed(exact.multiply(types.HUGEINT, vector, factor), target)
 
 
-@caster(one_of(types.TIMESTAMP), one_of(types.DATE))
-def _timestamp_to_date(vector: Vector, target: SqlType) -> Vector:
-    return exact.checked(target, vector.values // np.int64(MICROS_PER_DAY))
+@caster(one_of(types.TIMESTAMP, types.TIMESTAMP_NS), one_of(types.TIME))
+def _time_of_day(vector: Vector, target: SqlType) -> Vector:
+    return Numbers(target, Moments(cast_vector(vector, types.TIMESTAMP)).micros)
 
 
-@caster(lambda type: type.is_integer or type in (types.DATE, types.BOOLEAN), one_of(types.VARCHAR))
-def _to_text(vector: Vector, target: SqlType) -> Vector:
-    return from_arrow(vector.array.cast(pa.large_string()), target)
-
-
-@caster(one_of(types.VARCHAR), one_of(types.DATE, types.TIMESTAMP))
-def _parse_iso(vector: Vector, target: SqlType) -> Vector:
-    try:
-        return from_arrow(pc.utf8_trim_whitespace(vector.array).cast(target.arrow), target)
-    except pa.ArrowInvalid as error:
-        raise UnsupportedError(f"only ISO 8601 text can be cast to {target}: {error}") from None
+def _between_nested(vector: Vector, target: SqlType, lenient: bool) -> Vector:
+    """Each part is cast by itself. Fields go by name, unless one side has no names."""
+    source = vector.type
+    if source.name != target.name:
+        raise DataError(f"cannot convert {source} to {target}")
+    if target.name != "STRUCT":
+        offsets, elements = nested.list_parts(vector)
+        elements = cast_vector(elements, nested.element_type(target), lenient)
+        return nested.lists(target, offsets, elements, vector.valid)
+    parts = nested.struct_parts(vector)
+    if not (source.is_tuple or target.is_tuple):
+        given = {name.lower(): part for (name, _), part in zip(source.fields, parts, strict=True)}
+        if not any(name.lower() in given for name, _ in target.fields):
+            raise DataError(f"cannot convert {source} to {target}: they share no field")
+        absent = constant(types.NULL, None, len(vector))
+        parts = [given.get(name.lower(), absent) for name, _ in target.fields]
+    if len(parts) != len(target.fields):
+        raise DataError(f"cannot convert {source} to {target}: their sizes differ")
+    pairs = zip(parts, target.fields, strict=True)
+    fields = [cast_vector(part, type, lenient) for part, (_, type) in pairs]
+    return nested.structs(target, fields, vector.valid)
 
 
 def round_half_away(values: Array) -> Array:
-    whole = np.trunc(values)
-    rounded: Array = whole + np.where(np.abs(values - whole) >= 0.5, np.sign(values), 0)
+    # With 0.5 itself, the sum for the greatest float below 0.5 would round up to 1.
+    almost_half = np.nextafter(values.dtype.type(0.5), values.dtype.type(0))
+    rounded: Array = np.trunc(values + np.copysign(almost_half, values))
     return rounded

@@ -10,8 +10,8 @@ from engine.plan.expr import Call, Expr, Literal
 from engine.types import MAX_PRECISION, SqlType
 
 # Where several overloads would do, the one whose parameters come first here is taken.
-_PREFERENCE = ["BIGINT", "INTEGER", "HUGEINT", "DOUBLE", "DECIMAL", "TIMESTAMP_NS", "TIMESTAMP"]
-_TIMELINE = (types.DATE, types.TIMESTAMP, types.TIMESTAMP_NS, types.TIMESTAMPTZ)
+_PREFERENCE = ["BIGINT", "INTEGER", "HUGEINT", "DOUBLE", "DECIMAL", "TIMESTAMP", "VARCHAR"]
+TIMELINE = (types.DATE, types.TIMESTAMP, types.TIMESTAMP_NS, types.TIMESTAMPTZ)
 
 
 def cast(expr: Expr, type: SqlType) -> Expr:
@@ -37,14 +37,23 @@ def widens(source: SqlType, target: SqlType) -> bool:
         return target.limits[0] <= source.limits[0] and source.limits[1] <= target.limits[1]
     if source.is_exact:
         return target.is_decimal or target.is_float
-    if source in _TIMELINE and target in _TIMELINE:
-        return _TIMELINE.index(source) < _TIMELINE.index(target)
+    if source in TIMELINE and target in TIMELINE[TIMELINE.index(source) + 1 :]:
+        return True
+    if source.is_nested and target.is_nested:
+        return wider(source, target) is target
+    if source is types.TIMESTAMP_NS and target is types.TIMESTAMP:
+        return True
     return source is types.FLOAT and target is types.DOUBLE
 
 
-def common_type(exprs: Sequence[Expr]) -> SqlType | None:
-    """The type at which `exprs` meet. Literals adapt to the rest where they can."""
+def common_type(exprs: Sequence[Expr], equality: bool = False) -> SqlType | None:
+    """The type at which `exprs` meet. Literals adapt to the rest where they can; in a test for
+    `equality`, so do all strings and booleans."""
     typed = [expr for expr in exprs if expr.type is not types.NULL]
+    if equality and (others := [expr for expr in typed if expr.type is not types.VARCHAR]):
+        typed = others
+        if any(expr.type.is_numeric for expr in others):
+            typed = [expr for expr in others if expr.type is not types.BOOLEAN]
     firm = [expr for expr in typed if not is_text_literal(expr) and not _is_integer_literal(expr)]
     common: SqlType | None = types.NULL
     for expr in firm + [expr for expr in typed if _is_integer_literal(expr)]:
@@ -66,9 +75,28 @@ def wider(left: SqlType, right: SqlType) -> SqlType | None:
         if digits + scale > MAX_PRECISION and left.is_decimal and right.is_decimal:
             scale = MAX_PRECISION - digits
         return types.decimal(min(digits + scale, MAX_PRECISION), scale)
-    if types.BOOLEAN in (left, right) and (left.is_numeric or right.is_numeric):
+    if types.BOOLEAN in (left, right) and (left.is_integer or right.is_integer):
         return right if left is types.BOOLEAN else left
+    if left in TIMELINE and right in TIMELINE:
+        return max(left, right, key=TIMELINE.index)
+    if left.is_nested or right.is_nested:
+        return _wider_nested(left, right) if left.name == right.name else None
     return right if widens(left, right) else left if widens(right, left) else None
+
+
+def _wider_nested(left: SqlType, right: SqlType) -> SqlType | None:
+    """Structs meet in one that has the fields of both."""
+    if left.is_tuple or right.is_tuple:
+        if len(left.fields) != len(right.fields):
+            return None
+        pairs = zip(left.fields, right.fields, strict=True)
+        fields = [(name or other, wider(a, b)) for (name, a), (other, b) in pairs]
+    else:
+        rest = {name.lower(): (name, type) for name, type in right.fields}
+        fields = [(n, wider(type, rest.pop(n.lower(), (n, type))[1])) for n, type in left.fields]
+        fields += rest.values()
+    met = [(name, type) for name, type in fields if type is not None]
+    return left.with_fields(*met) if len(met) == len(fields) else None
 
 
 def is_text_literal(expr: Expr) -> bool:

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from engine.columns import exact
 from engine.columns.vector import Constant, Vector, both, buffer_bits
-from engine.columns.words import as_counted
+from engine.columns.words import as_bytes, as_counted
 from engine.functions.coerce import common_type
-from engine.functions.registry import Signature, scalar
+from engine.functions.registry import Lenient, Signature, scalar
 from engine.kernels.jit import Array
 from engine.plan.expr import NOT_DISTINCT, Expr, Literal
 from engine.types import BOOLEAN, SqlType
@@ -28,8 +28,8 @@ _COMPARISONS = {
 }
 
 
-def comparable(args: Sequence[Expr]) -> Signature | None:
-    if len(args) != 2 or (common := common_type(args)) is None:
+def comparable(args: Sequence[Expr], equality: bool = True) -> Signature | None:
+    if len(args) != 2 or (common := common_type(args, equality)) is None:
         return None
     # Exact numbers of one scale compare as they are, so a column keeps its statistics and hash.
     parameters = (
@@ -41,12 +41,14 @@ def comparable(args: Sequence[Expr]) -> Signature | None:
         else common
         for arg in args
     )
-    return Signature(tuple(parameters), BOOLEAN)
+    return Lenient(tuple(parameters), BOOLEAN)
 
 
 def compare(name: str, left: Vector, right: Vector) -> Array:
     """NaN equals itself and is greater than all other numbers. Strings compare by their bytes."""
     on_numbers, on_strings = _COMPARISONS[name]
+    if left.type.is_nested:
+        left, right = as_bytes(left), as_bytes(right)
     if left.type.is_bytes:
         other = right.one.array[0] if isinstance(right, Constant) else right.array
         return buffer_bits(on_strings(left.array, other), 1)
@@ -63,7 +65,8 @@ def _compare(name: str, _type: SqlType, left: Vector, right: Vector) -> Array:
 
 
 for _name in _COMPARISONS:
-    scalar(_name, typer=comparable, cheap=True)(functools.partial(_compare, _name))
+    _typer = functools.partial(comparable, equality=_name in ("=", "<>"))
+    scalar(_name, typer=_typer, cheap=True)(functools.partial(_compare, _name))
 
 
 @scalar(NOT_DISTINCT, typer=comparable, strict=False, cheap=True)

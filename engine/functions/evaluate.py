@@ -3,21 +3,33 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from engine.columns import widths
 from engine.columns.batch import Batch
-from engine.columns.combine import interleave
+from engine.columns.combine import concat, interleave
 from engine.columns.convert import from_arrow
 from engine.columns.rows import all_rows, gather, true_rows
-from engine.columns.vector import Coded, Constant, Numbers, Vector, booleans, both, is_true
-from engine.errors import DataError
+from engine.columns.vector import (
+    Coded,
+    Constant,
+    Numbers,
+    Vector,
+    booleans,
+    both,
+    constant,
+    is_true,
+)
+from engine.errors import BindError, DataError
 from engine.functions.casts import cast_vector
 from engine.functions.membership import is_in
-from engine.functions.registry import SCALARS, overload_of
+from engine.functions.registry import SCALARS, is_volatile, overload_of
+from engine.functions.user import UserFunction
 from engine.kernels.jit import Array
 from engine.plan.expr import Call, Column, Expr, Literal
 from engine.types import SqlType
@@ -39,8 +51,10 @@ class Evaluator:
             return Constant(expr.vector, self._batch.rows)
         assert isinstance(expr, Call)
         if expr not in self._known:
+            if not self._batch.rows:
+                return concat(expr.type, [])
             if expr.name in SCALARS and overload_of(expr).volatile:
-                return self._function(expr)
+                return self._volatile(expr)
             self._known[expr] = self._call(expr)
         return self._known[expr]
 
@@ -53,24 +67,32 @@ class Evaluator:
             case "coalesce":
                 return self._coalesce(call)
             case "in":
-                return _apply(lambda value: is_in(value, call), [self(call.args[0])], cheap=True)
+                value = self(call.args[0])
+                return _apply(lambda each: is_in(each, call), call.type, [value], cheap=True)
             case "cast" | "try_cast":
                 value, lenient = self(call.args[0]), call.name == "try_cast"
                 cheap = value.type.is_numeric and call.type.is_numeric
-                return _apply(lambda each: cast_vector(each, call.type, lenient), [value], cheap)
+                convert = functools.partial(cast_vector, target=call.type, lenient=lenient)
+                return _apply(convert, call.type, [value], cheap, strict=False)
+            case UserFunction() as function:
+                return function.run(self._batch.rows, [self(arg) for arg in call.args])
         return self._function(call)
 
     def _function(self, call: Call) -> Vector:
         overload, args = overload_of(call), [self(arg) for arg in call.args]
 
         def run(*vectors: Vector) -> Vector:
-            with np.errstate(all="ignore"):
-                return _as_vector(overload.run(call.type, *vectors), call.type)
+            try:
+                with np.errstate(all="ignore"):
+                    return _as_vector(overload.run(call.type, *vectors), call.type)
+            except (pa.ArrowInvalid, pa.ArrowCapacityError) as error:
+                raise DataError(f"{call.name}: {error}") from None
 
-        if overload.volatile:
-            # It has no other way to learn how many rows there are.
-            return _as_vector(overload.run(call.type, self._batch.rows, *args), call.type)
-        return _apply(run, args, overload.cheap, overload.strict)
+        return _apply(run, call.type, args, overload.cheap, overload.strict)
+
+    def _volatile(self, call: Call) -> Vector:
+        """Such a function gets the batch, and its arguments as they are written."""
+        return _as_vector(overload_of(call).run(call.type, self._batch, *call.args), call.type)
 
     def _case(self, call: Call) -> Vector:
         """Each result is computed only for the rows that choose it, so no other row can raise."""
@@ -132,11 +154,18 @@ def fold(expr: Expr) -> Literal:
     return Literal(Evaluator(Batch(1, {}))(expr).item(0), expr.type)
 
 
+def constant_value(expr: Expr, type: SqlType, role: str) -> Any:
+    """The value of an argument that is needed before the query runs."""
+    if expr.columns or is_volatile(expr):
+        raise BindError(f"{role} must be a constant")
+    return cast_vector(Evaluator(Batch(1, {}))(expr), type).item(0)
+
+
 def _apply(
-    run: Callable[..., Vector], args: list[Vector], cheap: bool, strict: bool = True
+    run: Callable[..., Vector], type: SqlType, args: list[Vector], cheap: bool, strict: bool = True
 ) -> Vector:
     """Run a function on as few values as will do."""
-    compute = _skipping_nulls(run) if strict else run
+    compute = _skipping_nulls(run, type) if strict else run
     varying = [arg for arg in args if not isinstance(arg, Constant)]
     if not varying:
         return Constant(compute(*(arg.slice(0, 1) for arg in args)), len(args[0]))
@@ -175,19 +204,20 @@ def _expand(results: Vector, codes: Array) -> Vector:
     return results.take(codes)
 
 
-def _skipping_nulls(run: Callable[..., Vector]) -> Callable[..., Vector]:
+def _skipping_nulls(run: Callable[..., Vector], type: SqlType) -> Callable[..., Vector]:
     def compute(*args: Vector) -> Vector:
         valid = None
         for arg in args:
             valid = both(valid, arg.valid)
         if valid is None:
             return run(*args)
+        if not valid.any():
+            return constant(type, None, len(valid))
         # The failure may come from what a NULL happens to hold.
         with contextlib.suppress(DataError):
             return run(*args).masked(valid)
         rows = true_rows(valid)
-        result = run(*(arg.take(rows) for arg in args))
-        return interleave(result.type, len(valid), [(rows, result)])
+        return interleave(type, len(valid), [(rows, run(*(arg.take(rows) for arg in args)))])
 
     return compute
 

@@ -8,12 +8,21 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from engine.errors import BindError, did_you_mean
+import numpy as np
+
+from engine.columns.combine import interleave
+from engine.columns.grouping import group_rows
+from engine.columns.rows import sort_by_bucket
+from engine.columns.vector import Constant, Vector
+from engine.errors import BindError, DataError
 from engine.functions.coerce import cast, implicit_cost
+from engine.kernels.jit import Array
 from engine.plan.expr import Call, Expr, walk
 from engine.types import SqlType
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_FORCED_COST = 1000
 
 
 class Signature(NamedTuple):
@@ -23,6 +32,10 @@ class Signature(NamedTuple):
 
 # Works out a generic function's signature for some arguments; None if it does not take them.
 Typer = Callable[[Sequence[Expr]], Signature | None]
+
+
+class Lenient(Signature):
+    """A signature whose arguments are cast even where a cast usually has to be asked for."""
 
 
 class Overload(Protocol):
@@ -53,6 +66,8 @@ class Scalar:
 
 
 SCALARS: dict[str, list[Scalar]] = defaultdict(list)
+# Functions that are rewritten into others. Each takes the arguments, and gives None to decline.
+MACROS: dict[str, list[Callable[..., Expr | None]]] = defaultdict(list)
 
 
 def scalar(
@@ -63,6 +78,7 @@ def scalar(
     strict: bool = True,
     cheap: bool = False,
     volatile: bool = False,
+    doc: str | None = None,
 ) -> Callable[[F], F]:
     """Declare an overload, by `args` and `returns` or else by a `typer`.
 
@@ -74,11 +90,58 @@ def scalar(
         types_of = typer or fixed(args, returns)
         for name in names:
             SCALARS[name].append(
-                Scalar(run, types_of, function.__doc__ or "", strict, cheap, volatile)
+                Scalar(run, types_of, doc or function.__doc__ or "", strict, cheap, volatile)
             )
         return function
 
     return declare
+
+
+def macro(*names: str) -> Callable[[F], F]:
+    """Declare a function in terms of others. It is tried before any overload of the same name."""
+
+    def declare(expand: F) -> F:
+        for name in names:
+            MACROS[name].append(expand)
+        return expand
+
+    return declare
+
+
+def per_value(*places: int) -> Callable[[Callable[..., Any]], Callable[..., Vector]]:
+    """Let a function take the arguments at `places`, such as a pattern, as Python values.
+
+    Should they vary, it runs once for each distinct combination, on the rows that have it. A
+    function with no other argument is told the number of rows. It must return a vector.
+    """
+
+    def decorate(function: Callable[..., Vector]) -> Callable[..., Vector]:
+        def once(args: Sequence[Any], rows: Array | None) -> Vector:
+            given = list(args)
+            for place, arg in enumerate(args):
+                if isinstance(arg, Vector) and place in places:
+                    given[place] = arg.item(0 if rows is None else int(rows[0]))
+                    if given[place] is None:
+                        raise DataError("an argument that must have a value is NULL")
+                elif isinstance(arg, Vector) and rows is not None:
+                    given[place] = arg.take(rows)
+            if len(args) == len(places):
+                given.append(len(args[0] if rows is None else rows))
+            return function(*given)
+
+        @functools.wraps(function)
+        def run(*args: Any) -> Vector:
+            keys = [arg for n, arg in enumerate(args) if n in places and isinstance(arg, Vector)]
+            if all(isinstance(key, Constant) for key in keys):
+                return once(args, None)
+            groups = group_rows(keys, len(keys[0]))
+            rows, starts = sort_by_bucket(groups.ids, groups.count)
+            parts = [(each, once(args, each)) for each in np.split(rows, starts[1:-1])]
+            return interleave(parts[0][1].type, len(rows), parts)
+
+        return run
+
+    return decorate
 
 
 def fixed(parameters: tuple[SqlType, ...], returns: SqlType | None) -> Typer:
@@ -89,8 +152,7 @@ def fixed(parameters: tuple[SqlType, ...], returns: SqlType | None) -> Typer:
 
 def call(name: str, *args: Expr) -> Call:
     """A call of the best overload, with its arguments cast."""
-    if name not in SCALARS:
-        raise BindError(f'function "{name}" does not exist', hint=did_you_mean(name, SCALARS))
+    assert name in SCALARS, name
     _, (parameters, returns) = choose(name, SCALARS[name], args)
     return Call(name, tuple(map(cast, args, parameters)), returns)
 
@@ -109,12 +171,18 @@ def choose(
         if (signature := overload.typer(args)) is None:
             continue
         costs = list(map(implicit_cost, args, signature.parameters))
+        if isinstance(signature, Lenient):
+            costs = [_FORCED_COST if cost is None else cost for cost in costs]
         if None not in costs and (cost := sum(filter(None, costs))) < (best[0] if best else 10**9):
             best = cost, overload, signature
     if best is None:
-        given = ", ".join(str(arg.type) for arg in args)
-        raise BindError(f'"{name}" does not take ({given})', hint="add a cast")
+        raise refusal(name, args)
     return best[1], best[2]
+
+
+def refusal(name: str, args: Sequence[Expr]) -> BindError:
+    given = ", ".join(str(arg.type) for arg in args)
+    return BindError(f'"{name}" does not take ({given})', hint="add a cast")
 
 
 def is_volatile(expr: Expr) -> bool:

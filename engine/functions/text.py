@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,10 +18,12 @@ from engine.columns.vector import (
     strings,
 )
 from engine.errors import UnsupportedError
-from engine.functions.registry import scalar
+from engine.functions.registry import Lenient, Signature, scalar
+from engine.functions.strings import joined
 from engine.kernels import text
 from engine.kernels.jit import Array
-from engine.types import BIGINT, BOOLEAN, VARCHAR
+from engine.plan.expr import Expr
+from engine.types import BIGINT, BLOB, BOOLEAN, VARCHAR, SqlType
 
 _SWEEP_BYTES = 4096
 _TO_THE_END = 2**32
@@ -99,3 +103,23 @@ def lower(value: Vector) -> pa.Array:
 def upper(value: Vector) -> pa.Array:
     """In upper case."""
     return pc.utf8_upper(value.array)
+
+
+def _as_text(args: Sequence[Expr]) -> Signature | None:
+    return Lenient((VARCHAR,) * len(args), VARCHAR) if args else None
+
+
+def _two_strings(args: Sequence[Expr]) -> Signature | None:
+    type = BLOB if all(arg.type is BLOB for arg in args) else VARCHAR
+    return Lenient((type, type), type) if len(args) == 2 else None
+
+
+@scalar("||", typer=_two_strings)
+def concatenate(_type: SqlType, left: Vector, right: Vector) -> Vector:
+    return joined(left, right)
+
+
+@scalar("concat", typer=_as_text, strict=False)
+def concat(_type: SqlType, *values: Vector) -> Vector:
+    """The arguments as text, end to end, without the NULLs. Of lists, `list_concat`."""
+    return joined(*values, skip_nulls=True)

@@ -7,9 +7,10 @@ from sqlglot import exp
 from engine import types
 from engine.functions.aggregate_registry import AGGREGATES
 from engine.functions.registry import call
+from engine.functions.resolve import resolve
 from engine.plan.expr import NOT_DISTINCT, Call, Expr, Literal, predicate
 from engine.sql import literals
-from engine.sql.bind_expr import ExprBinder, binds, explicit_cast, unify
+from engine.sql.bind_expr import ExprBinder, binds, explicit_cast
 from engine.sql.syntax import consume, name_of
 
 _OPERATORS: dict[type[exp.Expr], str] = {
@@ -19,6 +20,7 @@ _OPERATORS: dict[type[exp.Expr], str] = {
     exp.Div: "/",
     exp.IntDiv: "//",
     exp.Mod: "%",
+    exp.DPipe: "||",
     exp.NullSafeEQ: NOT_DISTINCT,
 }
 
@@ -87,7 +89,6 @@ def _function(bind: ExprBinder, node: exp.Anonymous) -> Expr:
     if name in AGGREGATES:
         return bind.aggregate(node, None)
     args = [bind(arg) for arg in node.expressions]
-    if name == "coalesce" and args:
-        args = unify(args, "COALESCE")
-        return Call("coalesce", tuple(args), args[0].type)
-    return call(name, *args)
+    if function := bind.scope.catalog.functions.get(name):
+        return function.call(args)
+    return resolve(name, args)

@@ -1,0 +1,238 @@
+"""Casts from VARCHAR."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from engine import types
+from engine.columns import exact, nested
+from engine.columns.convert import from_arrow
+from engine.columns.rows import true_rows
+from engine.columns.vector import (
+    Boxed,
+    Numbers,
+    Vector,
+    booleans,
+    buffer_bits,
+    string_parts,
+    strings,
+)
+from engine.errors import UnsupportedError
+from engine.functions import zones
+from engine.functions.calendar import (
+    DAY,
+    HOUR,
+    MINUTE,
+    SECOND,
+    dates_of,
+    interval_fits,
+    intervals,
+    ticks_per_day,
+    timestamps,
+    truncated,
+)
+from engine.functions.casts import cast_vector, caster, is_exact, is_float, narrowed, one_of
+from engine.functions.registry import per_value
+from engine.functions.strings import cut
+from engine.kernels import reading
+from engine.kernels.jit import Array
+from engine.types import BIGINT, DOUBLE, HUGEINT, VARCHAR, SqlType
+
+_TEXT = one_of(VARCHAR)
+_DIGITS = r"\d+(_\d+)*"
+_FLOAT = rf"(?i)^[-+]?(inf(inity)?|nan|({_DIGITS}(\.({_DIGITS})?)?|\.{_DIGITS})(e[-+]?{_DIGITS})?)$"
+_AMOUNT = r"-?\d+(?:\.\d*)?"
+_CLOCK = r"-?\d+:[0-5]?\d(?::[0-5]?\d(?:\.\d*)?)?"
+_INTERVAL = rf"^\s*@?(?:\s*{_AMOUNT}|(?:\s*{_AMOUNT}\s*[a-z]+)*(?:\s*{_CLOCK})?)(?:\s+ago)?\s*$"
+_TERM = r"(?P<sign>-?)(?P<whole>\d+)(?P<fraction>\.\d*|)\s*(?P<unit>[a-z]*)"
+
+# The length of each unit in months, days and microseconds, and its other names.
+_UNITS = {
+    "millennium": ((12_000, 0, 0), "mil mils millennia millenniums millenium"),
+    "century": ((1200, 0, 0), "c cent centuries"),
+    "decade": ((120, 0, 0), "dec decs decades"),
+    "year": ((12, 0, 0), "y yr yrs years"),
+    "quarter": ((3, 0, 0), "quarters"),
+    "month": ((1, 0, 0), "mon mons months"),
+    "week": ((0, 7, 0), "w weeks weekofyear"),
+    "day": ((0, 1, 0), "d days dayofmonth"),
+    "hour": ((0, 0, HOUR), "h hr hrs hours"),
+    "minute": ((0, 0, MINUTE), "m min mins minutes"),
+    "second": ((0, 0, SECOND), "s sec secs seconds"),
+    "millisecond": ((0, 0, 1000), "ms msec msecs msecond mseconds milliseconds"),
+    "microsecond": ((0, 0, 1), "us usec usecs usecond useconds microseconds"),
+}
+UNIT_LENGTHS = {unit: length for unit, (length, _) in _UNITS.items()}
+UNIT_NAMES = {name: unit for unit, (_, names) in _UNITS.items() for name in (unit, *names.split())}
+
+
+def matches(vector: Vector, pattern: str) -> Array:
+    return buffer_bits(pc.match_substring_regex(vector.array, pattern), 1)
+
+
+@caster(_TEXT, one_of(types.BOOLEAN))
+def _boolean(vector: Vector, _: SqlType) -> Vector:
+    true = matches(vector, "(?i)^(t|true|y|yes|1)$")
+    return booleans(true, true | matches(vector, "(?i)^(f|false|n|no|0)$"))
+
+
+@caster(_TEXT, is_exact)
+def _exact(vector: Vector, target: SqlType) -> Vector:
+    rows = len(vector)
+    limbs, valid = np.zeros((reading.LIMBS, rows), np.int64), np.empty(rows, np.bool_)
+    reading.read_exact(*string_parts(vector), target.scale, target.is_integer, limbs.ravel(), valid)
+    base = 10**reading.LIMB_DIGITS
+    if not limbs[1:].any():
+        return narrowed(Numbers(BIGINT, limbs[0]), target).masked(valid)
+    # Compared limb by limb, since the whole may not fit 128 bits.
+    negative, order = (limbs < 0).any(axis=0), np.zeros(rows, np.int64)
+    for place, limb in enumerate(np.abs(limbs)):
+        below, above = (abs(limit) // base**place % base for limit in HUGEINT.limits)
+        excess = limb - np.where(negative, below, above)
+        order = np.where(excess != 0, excess, order)
+    valid &= order <= 0
+    total = exact.whole(0, rows)
+    for limb in limbs[::-1]:
+        shifted = exact.multiply(HUGEINT, total, exact.whole(base, rows))
+        total = exact.add(HUGEINT, shifted, Numbers(BIGINT, limb * valid))
+    return narrowed(total, target).masked(valid)
+
+
+@caster(_TEXT, is_float)
+def _float(vector: Vector, target: SqlType) -> Vector:
+    # Arrow reads plain numbers, but gives up on all at the first that is not.
+    with contextlib.suppress(pa.ArrowInvalid):
+        return from_arrow(vector.array, target)
+    trimmed = Boxed(VARCHAR, pc.ascii_trim_whitespace(vector.array))
+    numbers = trimmed.masked(matches(trimmed, _FLOAT)).array
+    return from_arrow(pc.replace_substring(pc.ascii_ltrim(numbers, "+"), "_", ""), target)
+
+
+@caster(_TEXT, lambda type: type.is_temporal)
+def _moment(vector: Vector, target: SqlType) -> Vector:
+    offsets, data = string_parts(vector)
+    table = np.zeros((reading.FORM + 1, len(vector)), np.int64)
+    reading.read_moments(offsets, data, table.ravel())
+    year, month, day, nanos, offset, zone, form = table
+    days, valid = dates_of(year, month, day)
+    valid &= form == reading.DATED
+    if target is types.TIME:
+        return Numbers(target, nanos // 1000, valid | (form == reading.CLOCK_ONLY))
+    if not valid.all():
+        if matches(vector.take(true_rows(~valid)), r"(?i)^\s*-?infinity\s*$").any():
+            raise UnsupportedError("infinite dates and timestamps are not supported")
+        valid[~valid] = matches(vector.take(true_rows(~valid)), r"(?i)^\s*epoch\s*$")
+    if target is types.DATE:
+        return Numbers(target, days, valid)
+    valid &= np.abs(days) < 2**63 // ticks_per_day(target) - 1
+    ticks = nanos if target is types.TIMESTAMP_NS else nanos // 1000
+    if target is not types.TIMESTAMPTZ:
+        return timestamps(target, days * valid, ticks).masked(valid)
+    moments = timestamps(target, days * valid, ticks - offset * SECOND)
+    if zone.any():
+        names = cut(VARCHAR, data, zone, np.where(zone > 0, offsets[1:], 0))
+        moments = _in_zone(names, moments)
+    return moments.masked(valid)
+
+
+@per_value(0)
+def _in_zone(name: str, moments: Vector) -> Vector:
+    name = name.strip() or "UTC"
+    if not zones.is_zone(name):
+        return moments.masked(np.zeros(len(moments), np.bool_))
+    return zones.from_local(name, moments)
+
+
+@caster(_TEXT, one_of(types.INTERVAL))
+def _interval(vector: Vector, _: SqlType) -> Vector:
+    lowered = Boxed(VARCHAR, pc.ascii_lower(vector.array.fill_null("")))
+    valid = matches(lowered, _INTERVAL) & matches(lowered, r"\d")
+    text = lowered.array
+    for pattern, replacement in (
+        (r"(-?)(\d+):(\d+):([\d.]+)", r"\1\2h \1\3m \1\4s"),
+        (r"(-?)(\d+):(\d+)", r"\1\2h \1\3m"),
+        (r"\s+ago\s*$|@", ""),
+        (r"([a-z])\s*([-\d])", r"\1,\2"),
+    ):
+        text = pc.replace_substring_regex(text, pattern, replacement)
+    terms = pc.split_pattern(text, ",")
+    sign, whole, fraction, unit = (
+        from_arrow(field.fill_null(""), VARCHAR)
+        for field in pc.extract_regex(terms.flatten(), _TERM).flatten()
+    )
+    count = cast_vector(whole, BIGINT, lenient=True)
+    fractions = cast_vector(fraction, DOUBLE, lenient=True)
+    share = fractions.values if fractions.valid is None else fractions.values * fractions.valid
+    lengths = np.array([*UNIT_LENGTHS.values(), (0, 0, 0)])[_unit_numbers(unit).values].T
+    known = lengths.any(axis=0) & (count.values * lengths.max(axis=0).astype(float) < 2.0**62)
+    known &= True if count.valid is None else count.valid
+    parts = count.values * known * lengths + _spilled(np.nan_to_num(share), lengths)
+    parts *= 1 - 2 * np.diff(string_parts(sign)[0])
+    starts = np.asarray(terms.offsets)[:-1]
+    totals = np.add.reduceat(parts, starts, axis=1) * (1 - 2 * matches(lowered, r"ago\s*$"))
+    valid &= np.logical_and.reduceat(known, starts) & interval_fits(*totals)
+    return intervals(*(totals * valid)).masked(valid)
+
+
+@per_value(0)
+def _unit_numbers(name: str, rows: int) -> Vector:
+    unit = UNIT_NAMES.get(name or "second", "")
+    return exact.whole([*UNIT_LENGTHS, ""].index(unit), rows)
+
+
+def _spilled(share: Array, lengths: Array) -> Array:
+    """A fraction of a unit: of years in months, of months in days, of days in microseconds."""
+    millionths = np.rint(share * 10**6).astype(np.int64)
+    months, rest = np.divmod(millionths * lengths[0], 10**6)
+    days, rest = np.divmod(rest * 30 * (lengths[0] < 12) + millionths * lengths[1], 10**6)
+    micros = rest * (DAY // 10**6) * (lengths[0] == 0) + truncated(millionths * lengths[2], 10**6)
+    return np.array([months, days, micros])
+
+
+@caster(_TEXT, one_of(types.BLOB))
+def _blob(vector: Vector, target: SqlType) -> Vector:
+    valid = matches(vector, r"^(\\x[[:xdigit:]]{2}|[\x00-\x5b\x5d-\x7f])*$")
+    offsets, data = string_parts(vector.masked(valid))
+    escapes = np.flatnonzero(data[: offsets[-1]] == ord("\\"))
+    escapes = escapes[escapes >= offsets[0]]
+    out, kept = data.copy(), np.ones(len(data), np.bool_)
+    out[escapes] = 16 * hex_values()[data[escapes + 2]] + hex_values()[data[escapes + 3]]
+    kept[escapes[:, None] + [1, 2, 3]] = False
+    return strings(target, nested.offsets_of(kept)[offsets], out[kept]).masked(valid)
+
+
+@functools.cache
+def hex_values() -> Array:
+    values = np.zeros(256, np.uint8)
+    values[list(b"0123456789abcdefABCDEF")] = [*range(16), *range(10, 16)]
+    return values
+
+
+@caster(_TEXT, lambda type: type.name == "LIST" and not type.fields[0][1].is_nested)
+def _list(vector: Vector, target: SqlType) -> Vector:
+    """Elements that cannot be read make the whole list NULL."""
+    item = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^][{}(),'"\\]*?)"""
+    valid = matches(vector, rf"(?s)^\s*\[\s*{item}(?:\s*,\s*{item})*\s*\]\s*$")
+    if (matches(vector, r"(?s)^\s*\[.*\]\s*$") & ~valid).any():
+        raise UnsupportedError(f"a cast to {target} of text with inner brackets is not supported")
+    rows = true_rows(valid & ~matches(vector, r"^\s*\[\s*\]\s*$"))
+    text = pc.replace_substring_regex(vector.take(rows).array, r"(?s)^\s*\[(.*)\]\s*$", r"\1,")
+    # No UTF-8 text has this byte.
+    marked = pc.replace_substring_regex(text, rf"(?s)\s*({item})\s*,", b"\\1\xff")
+    items = pc.split_pattern(pc.binary_slice(marked.view(pa.large_binary()), 0, -1), b"\xff")
+    raw = Boxed(VARCHAR, items.flatten().view(pa.large_string()))
+    bare = pc.replace_substring_regex(raw.array, r"""(?s)^['"](.*).$""", r"\1")
+    bare = Boxed(VARCHAR, pc.replace_substring_regex(bare, r"(?s)\\(.)", r"\1"))
+    present = ~matches(raw, "(?i)^null$")
+    elements = cast_vector(bare.masked(present), target.fields[0][1], lenient=True)
+    sizes = np.zeros(len(vector), np.int64)
+    sizes[rows] = np.diff(np.asarray(items.offsets))
+    offsets = nested.offsets_of(sizes)
+    if elements.valid is not None:
+        valid[nested.owners(offsets)[present & ~elements.valid]] = False
+    return nested.lists(target, offsets, elements, valid)

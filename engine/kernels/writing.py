@@ -1,0 +1,42 @@
+"""Build strings. Each row has a cursor into one array of bytes, and each pass adds a piece."""
+
+from __future__ import annotations
+
+from engine.kernels.intrinsics import u64
+from engine.kernels.jit import Array, kernel
+
+
+@kernel("in i8, i8, out i8, out u1")
+def append_digits(values: Array, width: int, cursors: Array, out: Array) -> None:
+    """At least `width` digits; nothing for a negative value."""
+    least = u64(10 ** min(width, 18))
+    for row in range(len(cursors)):
+        if values[row] >= 0:
+            value, count, limit = u64(values[row]), min(width, 18), least
+            while value >= limit:
+                count += 1
+                limit *= u64(10)
+            start = cursors[row]
+            cursors[row] = start + max(count, width)
+            for place in range(cursors[row] - 1, start - 1, -1):
+                out[u64(place)] = u64(48) + value % u64(10)
+                value //= u64(10)
+
+
+@kernel("in i8, in u1, in u1, out i8, out u1")
+def append_words(offsets: Array, data: Array, choices: Array, cursors: Array, out: Array) -> None:
+    for row in range(len(cursors)):
+        cursor, choice = cursors[row], u64(choices[row])
+        for place in range(offsets[choice], offsets[choice + u64(1)]):
+            out[u64(cursor)] = data[u64(place)]
+            cursor += 1
+        cursors[row] = cursor
+
+
+@kernel("in u1, in i8, in i8, out u1")
+def copy_ranges(data: Array, starts: Array, offsets: Array, out: Array) -> None:
+    """Fill the strings that `offsets` lays out, each from its start in `data`."""
+    for row in range(len(starts)):
+        source, target = u64(starts[row]), u64(offsets[row])
+        for step in range(u64(offsets[row + 1] - offsets[row])):
+            out[target + step] = data[source + step]
