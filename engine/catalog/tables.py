@@ -2,34 +2,25 @@
 
 from __future__ import annotations
 
+import dataclasses
+import functools
 import os
-from dataclasses import dataclass
-from pathlib import Path
+import posixpath
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
-
-import pyarrow as pa
 
 from engine.errors import BindError, StorageError, did_you_mean
 from engine.plan.table import Table
-from engine.storage.arrow_table import ArrowTable
-from engine.storage.files import is_hidden, list_files
-from engine.storage.parquet import ParquetTable
+from engine.settings.definition import Settings
+from engine.storage.arrow_table import ArrowTable, arrow_data
+from engine.storage.listing import format_of, is_hidden, stem_of
+from engine.storage.locations import Locator
+from engine.storage.options import ReadOptions
+from engine.storage.s3 import Access
+from engine.storage.sources import FileSource
+from engine.storage.stores import GivenStore
 
-
-@dataclass
-class _Entry:
-    name: str
-    paths: tuple[str, ...]
-    table: Table | None = None
-
-    def current(self) -> Table:
-        """The table as it is now. While its files are unchanged, it is the same object."""
-        if self.paths:
-            files = [file for path in self.paths for file in list_files(path)]
-            if not (isinstance(self.table, ParquetTable) and self.table.files == files):
-                self.table = ParquetTable(self.name, files)
-        assert self.table is not None
-        return self.table
+_REMEMBERED_PATHS = 32
 
 
 class View(NamedTuple):
@@ -42,7 +33,9 @@ class Catalog:
     """Tables by name, in any letter case."""
 
     def __init__(self) -> None:
-        self._entries: dict[str, _Entry] = {}
+        self._entries: dict[str, Table | FileSource] = {}
+        self._unnamed = functools.lru_cache(_REMEMBERED_PATHS)(FileSource)
+        self.settings: Callable[[], Settings] = Settings
         self.views: dict[str, View] = {}
         self.functions: dict[str, Any] = {}
         """Both by name in lower case."""
@@ -51,38 +44,66 @@ class Catalog:
     def names(self) -> list[str]:
         return sorted(entry.name for entry in self._entries.values())
 
+    def __contains__(self, name: str) -> bool:
+        return name.lower() in self._entries or name.lower() in self.views
+
     def register(self, name: str, source: Any, **options: Any) -> None:
         sources = source if isinstance(source, list | tuple) else [source]
+        entry: Table | FileSource
         if sources and all(isinstance(each, str | os.PathLike) for each in sources):
-            entry = _Entry(name, tuple(os.path.abspath(os.path.expanduser(p)) for p in sources))
-        elif hasattr(source, "__arrow_c_stream__"):
-            entry = _Entry(name, (), ArrowTable(name, pa.table(source)))
+            locator = _locator(options)
+            entry = FileSource(name, [*map(os.fspath, sources)], ReadOptions.of(options), locator)
+            entry.check(self.settings())
+        elif options:
+            raise BindError(f'option "{next(iter(options))}" applies only to files')
         else:
-            raise StorageError(
-                f"cannot make a table of a {type(source).__name__}",
-                hint="pass a path, a list of paths or Arrow data",
-            )
-        for path in entry.paths:
-            list_files(path)
+            entry = source if isinstance(source, Table) else ArrowTable(name, arrow_data(source))
         self._entries[name.lower()] = entry
 
-    def register_dir(self, folder: str | os.PathLike[str]) -> None:
-        root = Path(folder).expanduser()
-        if not root.is_dir():
-            raise StorageError(f"{folder} is not a folder")
-        for child in sorted(root.iterdir()):
-            if not is_hidden(child.name) and (child.is_dir() or child.suffix == ".parquet"):
-                name = child.name if child.is_dir() else child.stem
-                self._entries[name.lower()] = _Entry(name, (str(child.absolute()),))
+    def register_dir(self, folder: str | os.PathLike[str], **options: Any) -> None:
+        locator, text = _locator(options), os.fspath(folder)
+        store, path, _ = locator.locate(text, self.settings())
+        if not store.is_folder(path):
+            raise StorageError(f"{text} is not a folder")
+        read_options = ReadOptions.of(options)
+        children: dict[str, str] = {}
+        # Where two would have one name, a folder goes before a file, and Parquet before CSV.
+        ranked = sorted(
+            store.children(path).items(),
+            key=lambda each: (each[1] is not None, format_of(each[0]) == "csv", each[0]),
+        )
+        for child, file in ranked:
+            is_data = file is None or (format_of(child) and not child.lower().endswith(".txt"))
+            if is_data and not is_hidden(child, file is None):
+                name = child if file is None else stem_of(child)
+                children[child if name.lower() in map(str.lower, children) else name] = child
+        for name, child in children.items():
+            paths = [posixpath.join(text, child)]
+            self._entries[name.lower()] = FileSource(name, paths, read_options, locator)
 
     def unregister(self, name: str) -> None:
         self._entry(name)
         del self._entries[name.lower()]
 
     def table(self, name: str) -> Table:
-        return self._entry(name).current()
+        entry = self._entry(name)
+        return entry.current(self.settings()) if isinstance(entry, FileSource) else entry
 
-    def _entry(self, name: str) -> _Entry:
+    def files(self, paths: Sequence[str], options: Mapping[str, Any]) -> Table:
+        """The table of files that a query names by their paths."""
+        source = self._unnamed(stem_of(paths[0]), tuple(paths), ReadOptions.of(options), Locator())
+        return source.current(self.settings())
+
+    def _entry(self, name: str) -> Table | FileSource:
         if name.lower() not in self._entries:
-            raise BindError(f'table "{name}" does not exist', hint=did_you_mean(name, self.names))
+            hint = did_you_mean(name, [*self.names, *(view.name for view in self.views.values())])
+            raise BindError(f'table "{name}" does not exist', hint=hint)
         return self._entries[name.lower()]
+
+
+def _locator(options: dict[str, Any]) -> Locator:
+    """Takes the options that say how to reach the files out of `options`."""
+    filesystem = options.pop("filesystem", None)
+    names = [field.name for field in dataclasses.fields(Access) if field.name in options]
+    access = Access(**{name: options.pop(name) for name in names})
+    return Locator(None if filesystem is None else GivenStore(filesystem), access)

@@ -2,25 +2,36 @@
 
 from __future__ import annotations
 
+import contextlib
+
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from engine import types
 from engine.columns import widths
 from engine.columns.combine import concat
 from engine.columns.vector import (
+    INTERVAL_PARTS,
     Boxed,
     Coded,
     Numbers,
     Vector,
+    arrow_array,
     boxed_form,
     buffer_bits,
     buffer_values,
     constant,
     is_boxed,
+    strings,
     validity,
 )
 from engine.types import SqlType
+
+_DIGITS_IN_64_BITS = 18
+_SMALL_CHUNK_ROWS = 1 << 14
+_TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_PARQUET_INTERVAL = np.dtype([("months", "<i4"), ("days", "<i4"), ("millis", "<u4")])
 
 
 def from_arrow(data: pa.Array | pa.ChunkedArray, type: SqlType) -> Vector:
@@ -30,14 +41,23 @@ def from_arrow(data: pa.Array | pa.ChunkedArray, type: SqlType) -> Vector:
             data = data.unify_dictionaries()
             if not data.chunk(0).dictionary.null_count:
                 return from_arrow(data.combine_chunks(), type)
+        if data.num_chunks > 1 and len(data) < _SMALL_CHUNK_ROWS * data.num_chunks:
+            # Beyond 2 GiB of strings, the chunks stay apart.
+            with contextlib.suppress(pa.ArrowInvalid):
+                return from_arrow(pa.concat_arrays(data.chunks), type)
         return concat(type, [from_arrow(chunk, type) for chunk in data.chunks])
     if isinstance(data, pa.ExtensionArray):
-        return from_arrow(data.storage, type)
+        is_uuid = isinstance(data.type, pa.UuidType) and type is types.VARCHAR
+        return _uuid_text(data.storage) if is_uuid else from_arrow(data.storage, type)
+    if isinstance(data, pa.RunEndEncodedArray):
+        return from_arrow(pc.run_end_decode(data), type)
     if pa.types.is_null(data.type):
         return constant(type, None, len(data))
     if pa.types.is_dictionary(data.type):
         return _from_dictionary(data, type)
     if data.type != boxed_form(type):
+        if type is types.INTERVAL:
+            return _intervals(data)
         data = data.cast(boxed_form(type))
     if is_boxed(type):
         return Boxed(type, data)
@@ -47,6 +67,9 @@ def from_arrow(data: pa.Array | pa.ChunkedArray, type: SqlType) -> Vector:
     values = buffer_values(data, physical_dtype(data.type))
     if type.is_float:
         return Numbers(type, values, valid)
+    if type.is_decimal and type.precision <= _DIGITS_IN_64_BITS:
+        # NumPy finds the bounds of a copy sooner than those of every other word.
+        values = values.view(np.int64)[::2].copy()
     if valid is not None and valid.any():
         # What Arrow leaves under a NULL would widen the bounds.
         values = np.where(valid, values, values[valid.argmax()])
@@ -77,3 +100,27 @@ def _from_dictionary(data: pa.DictionaryArray, type: SqlType) -> Vector:
     codes = codes.astype(np.uint8 if len(dictionary) <= 256 else np.int32, copy=False)
     flat = dictionary.flat()
     return Coded(codes, flat) if isinstance(flat, Boxed) else flat.take(codes)
+
+
+def _intervals(data: pa.Array) -> Vector:
+    """From durations, or from the twelve bytes in which Parquet holds an interval."""
+    parts = np.zeros(len(data), INTERVAL_PARTS)
+    if pa.types.is_duration(data.type):
+        ticks, per_second = buffer_values(data, np.dtype("i8")), _TICKS_PER_SECOND[data.type.unit]
+        rest = np.fmod(ticks, 86_400 * per_second)
+        parts["days"] = (ticks - rest) // (86_400 * per_second)
+        parts["nanos"] = rest * (10**9 // per_second)
+    else:
+        stored = buffer_values(data, _PARQUET_INTERVAL)
+        parts["months"], parts["days"] = stored["months"], stored["days"]
+        parts["nanos"] = stored["millis"] * np.int64(10**6)
+    return Boxed(
+        types.INTERVAL, arrow_array(types.INTERVAL.arrow, len(data), validity(data), parts)
+    )
+
+
+def _uuid_text(data: pa.Array) -> Vector:
+    digits = buffer_values(data, np.dtype("V16")).tobytes().hex().encode()
+    text = np.insert(np.frombuffer(digits, np.uint8).reshape(-1, 32), [8, 12, 16, 20], ord("-"), 1)
+    offsets = np.arange(len(data) + 1, dtype=np.int64) * text.shape[1]
+    return strings(types.VARCHAR, offsets, text.ravel()).masked(validity(data))

@@ -37,6 +37,11 @@ class Split(ABC):
         """A key that changes whenever the data does; None if the data must not be cached."""
         return None
 
+    @property
+    def files(self) -> Sequence[str]:
+        """The names of the files that it is part of."""
+        return ()
+
     def parts(self, tests: Sequence[KeyTest]) -> Iterator[Split]:
         """This split in parts that are each small enough to read as one batch, less the files
         whose paths fail a test. The parts must be read in order."""
@@ -73,6 +78,11 @@ class Table(ABC):
     def ranges(self, field: Field) -> Sequence[tuple[int, int]] | None:
         """The least and greatest value of a counted field in each part, where that is known."""
         return None
+
+    def count(self, field: Field | None) -> int | None:
+        """What COUNT gives for a field or, with None, for `*`, if that is known without a scan."""
+        nulls = 0 if field is None else self.null_count(field)
+        return None if nulls is None else self.rows - nulls
 
     def null_count(self, field: Field) -> int | None:
         """The exact number of NULLs in a field, if that is known without reading it."""

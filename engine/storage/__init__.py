@@ -1,1 +1,1 @@
-"""Where tables come from: Parquet files, and Arrow data in memory."""
+"""Where tables come from and go to: Parquet and CSV files, and Arrow data in memory."""

@@ -1,98 +1,212 @@
-"""Read one Parquet file: its footer, and columns of its row groups."""
+"""Read columns of one Parquet file's row groups."""
 
 from __future__ import annotations
 
-import contextlib
-import functools
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from engine import types
-from engine.columns.convert import from_arrow
-from engine.columns.vector import Vector
-from engine.errors import StorageError
-from engine.plan.table import Field, Split
-from engine.storage.files import File, identify
+from engine.columns.batch import BATCH_ROWS
+from engine.columns.vector import constant
+from engine.errors import Error
+from engine.functions.casts import cast_vector
+from engine.plan.table import Field
+from engine.storage.content import Content, Piece, Stored, Zone
+from engine.storage.parquet_footer import Footer, StoredColumn, footer_of, open_reader
+from engine.storage.stores import File, Store, in_parallel
 
 # A string column that takes fewer bytes a value than this is mostly dictionary codes.
 _CODED_BYTES_PER_VALUE = 4
+# With fewer rows, joining the dictionaries of many files costs more than they save.
+_LEAST_CODED_ROWS = 2048
+# A row group beyond either is read in parts.
+_WHOLE_ROWS = 4 * BATCH_ROWS
+_WHOLE_BYTES = 256 << 20
+_STREAM_BUFFER_BYTES = 1 << 20
+_FOOTERS_PER_TASK = 256
 
 
-class Footer:
-    """A file's metadata."""
+def parquet_contents(store: Store, files: Sequence[File]) -> list[Content]:
+    """Read the footers, in parallel."""
+    if store.is_remote:
+        return store.map(lambda file: ParquetContent(store, file), files)
 
-    def __init__(self, file: File) -> None:
-        with _reading(file):
-            self.metadata = pq.read_metadata(file.path)
-            schema = self.metadata.schema.to_arrow_schema()
-        self.fields = tuple(Field(field.name, types.from_arrow(field.type)) for field in schema)
-        self.row_groups = [self.metadata.row_group(n) for n in range(self.metadata.num_row_groups)]
-        leaves = self.metadata.schema
-        self._leaves = {leaves.column(n).path: n for n in range(len(leaves))}
+    def read(start: int) -> list[Content]:
+        return [ParquetContent(store, file) for file in files[start : start + _FOOTERS_PER_TASK]]
 
-    def chunk(self, row_group: int, field: Field) -> Any:
-        """The metadata of a flat column in one row group."""
-        return self.row_groups[row_group].column(self._leaves[field.name])
-
-    def is_coded(self, row_group: int, field: Field) -> bool:
-        if not field.type.is_bytes:
-            return False
-        chunk = self.chunk(row_group, field)
-        small = chunk.total_uncompressed_size < _CODED_BYTES_PER_VALUE * chunk.num_values
-        return bool(chunk.has_dictionary_page and small)
+    starts = range(0, len(files), _FOOTERS_PER_TASK)
+    shares = in_parallel(read, starts, 2) if len(starts) > 1 else map(read, starts)
+    return [content for share in shares for content in share]
 
 
-@functools.lru_cache(maxsize=65_536)
-def footer_of(file: File) -> Footer:
-    return Footer(file)
+class ParquetContent(Content):
+    """It holds on to little: the footer may leave the cache, and be read again."""
+
+    def __init__(self, store: Store, file: File) -> None:
+        self._store, self._file = store, file
+        metadata, self._layout = footer_of(store, file)
+        self.fields, self.key_types = self._layout.fields, self._layout.key_types
+        groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
+        self.chunk_rows = [group.num_rows for group in groups]
+        self.chunk_bytes = [group.total_byte_size for group in groups]
+
+    def piece(self, chunks: tuple[int, ...]) -> Piece:
+        rows = sum([self.chunk_rows[chunk] for chunk in chunks])
+        size = self.chunk_bytes[chunks[0]]
+        if len(chunks) == 1 and (rows > _WHOLE_ROWS or size > _WHOLE_BYTES):
+            step = max(1, min(BATCH_ROWS, rows * _WHOLE_BYTES // 4 // max(size, 1)))
+            return _LargeRowGroup(self._store, self._file, chunks, rows, step)
+        return _RowGroups(self._store, self._file, chunks, rows)
+
+    def zone(self, chunk: int, field: Field) -> Zone:
+        if field.name.lower() not in self._layout.columns:
+            return Zone(nulls=self.chunk_rows[chunk])
+        footer = footer_of(self._store, self._file)
+        with self._store.failing("read", self._file.path):
+            return footer.zone(chunk, field)
+
+    def contradicts(self, name: str, text: str | None) -> bool:
+        field = Field(name, self._layout.columns[name].type)
+        try:
+            value = cast_vector(constant(types.VARCHAR, text).one, field.type).item(0)
+        except Error:
+            return True
+        value = value.encode() if isinstance(value, str) else value
+        for chunk, rows in enumerate(self.chunk_rows):
+            low, high, nulls = self.zone(chunk, field)
+            if nulls not in (None, rows if value is None else 0):
+                return True
+            if low is not None and (low != value or high not in (value, _cut_short(value))):
+                return True
+        return False
 
 
-@dataclass(frozen=True)
-class RowGroups(Split):
-    """Some row groups of one file."""
+def _cut_short(value: Any) -> Any:
+    return value + b"\xff" if isinstance(value, bytes) else value
 
+
+@dataclass(slots=True)
+class _RowGroups(Piece):
+    store: Store
     file: File
     numbers: tuple[int, ...]
     rows: int
-    slot: int
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _RowGroups, (self.store, self.file, self.numbers, self.rows)
 
     @property
-    def identity(self) -> Hashable:
-        return self.file, self.numbers
+    def key(self) -> Hashable:
+        return self.numbers
 
-    def read(self, fields: Sequence[Field]) -> list[Vector]:
-        footer = footer_of(self.file)
-        coded = [field.name for field in fields if footer.is_coded(self.numbers[0], field)]
-        with (
-            _reading(self.file),
-            pq.ParquetFile(
-                self.file.path,
-                metadata=footer.metadata,
-                read_dictionary=coded,
-                pre_buffer=False,
-                coerce_int96_timestamp_unit="us",
-                page_checksum_verification=True,
-            ) as reader,
-        ):
-            names = [field.name for field in fields]
-            table = reader.read_row_groups(self.numbers, names, use_threads=False)
-            return [from_arrow(table[field.name], field.type) for field in fields]
+    def read(self, names: Sequence[str]) -> dict[str, Stored]:
+        footer = footer_of(self.store, self.file)
+        wanted = _present(footer, names)
+        if not wanted:
+            return {}
+        with self.store.reading(self.file), self.store.open(self.file.path) as handle:
+            # On a server, the chunks are fetched at once, and neighbours in one request.
+            reader = self.reader(
+                handle, footer, [*wanted.values()], pre_buffer=self.store.is_remote
+            )
+            leaves = [leaf for column in wanted.values() for leaf in column.leaves]
+            table = reader.read_row_groups(self.numbers, leaves, use_threads=False)
+            return {
+                name: _checked(name, data, column, self.rows)
+                for (name, column), data in zip(wanted.items(), table.columns, strict=True)
+            }
+
+    def reader(
+        self, handle: pa.NativeFile, footer: Footer, columns: list[StoredColumn], **options: Any
+    ) -> Any:
+        coded = []
+        for column in columns if self.rows >= _LEAST_CODED_ROWS else ():
+            if column.type.is_bytes:
+                chunk = footer.metadata.row_group(self.numbers[0]).column(column.leaves[0])
+                if chunk.total_uncompressed_size < _CODED_BYTES_PER_VALUE * chunk.num_values:
+                    coded += column.leaves if chunk.has_dictionary_page else ()
+        return open_reader(handle, metadata=footer.metadata, read_dictionary=coded, **options)
 
 
-@contextlib.contextmanager
-def _reading(file: File) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, pa.ArrowException) as error:
-        _refuse_if_changed(file)
-        raise StorageError(f"cannot read {file.path}: {error}") from None
-    _refuse_if_changed(file)
+@dataclass(slots=True)
+class _LargeRowGroup(_RowGroups):
+    step: int
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _LargeRowGroup, (self.store, self.file, self.numbers, self.rows, self.step)
+
+    def parts(self) -> Iterator[Piece]:
+        streams: dict[str, Iterator[tuple[int, pa.Array]]] = {}
+        for start in range(0, self.rows, self.step):
+            yield _Stretch(self, start, min(self.step, self.rows - start), streams)
+
+    def head(self) -> Piece:
+        return _Stretch(self, 0, min(self.step, self.rows), None)
+
+    def stream(self, footer: Footer, column: StoredColumn) -> Iterator[tuple[int, pa.Array]]:
+        """A column in arrays that cross no multiple of `step`, each with the row where it ends."""
+        with self.store.open(self.file.path) as handle:
+            reader = self.reader(handle, footer, [column], buffer_size=_STREAM_BUFFER_BYTES)
+            done = 0
+            for batch in reader.iter_batches(self.step, self.numbers, list(column.leaves), False):
+                done += batch.num_rows
+                yield done, batch.column(0)
 
 
-def _refuse_if_changed(file: File) -> None:
-    if identify(file.path) != file:
-        raise StorageError(f"{file.path} changed while it was read", hint="run the query again")
+@dataclass(slots=True)
+class _Stretch(Piece):
+    """Part of a row group. pyarrow cannot start in the middle of one, so the parts share a stream
+    for each column, and a part that nobody reads is decoded and dropped."""
+
+    group: _LargeRowGroup
+    start: int
+    rows: int
+    streams: dict[str, Iterator[tuple[int, pa.Array]]] | None
+
+    @property
+    def key(self) -> Hashable:
+        return self.group.numbers, self.start, self.rows
+
+    def read(self, names: Sequence[str]) -> dict[str, Stored]:
+        store, file = self.group.store, self.group.file
+        footer, streams = footer_of(store, file), {} if self.streams is None else self.streams
+        stored = {}
+        with store.reading(file):
+            for name, column in _present(footer, names).items():
+                arrays = []
+                for end, array in streams.setdefault(name, self.group.stream(footer, column)):
+                    if end > self.start:
+                        arrays.append(array)
+                    if end >= self.start + self.rows:
+                        break
+                stored[name] = _checked(name, pa.chunked_array(arrays), column, self.rows)
+        return stored
+
+
+def _present(footer: Footer, names: Sequence[str]) -> dict[str, StoredColumn]:
+    columns = footer.layout.columns
+    return {name: columns[name] for name in names if name in columns}
+
+
+def _checked(name: str, data: pa.ChunkedArray, column: StoredColumn, rows: int) -> Stored:
+    if len(data) != rows:
+        raise OSError(f'column "{name}" has {len(data)} rows where the footer says {rows}')
+    if column.type is types.VARCHAR or column.type.is_nested:
+        for chunk in data.chunks:
+            _check_text(chunk)
+    return Stored(data, column.type)
+
+
+def _check_text(array: pa.Array) -> None:
+    """The decoder takes any bytes for UTF-8."""
+    if pa.types.is_large_string(array.type):
+        text = np.frombuffer(array.buffers()[2] or b"", np.uint8)
+        if not len(text) or text.max() < 0x80:
+            return
+    elif pa.types.is_dictionary(array.type):
+        array = array.dictionary
+    array.validate(full=True)

@@ -1,64 +1,76 @@
-"""Rule out row groups by the least and greatest value that their footers record."""
+"""Rule out chunks by what their paths and their statistics say."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any
+import bisect
+from collections.abc import Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
-from engine import types
 from engine.kernels.jit import Array
 from engine.plan.expr import Call, Expr, Literal
-from engine.types import SqlType
-
-# The bounds of a column in one row group; None if they are not known.
-Zone = tuple[Any, Any] | None
+from engine.storage.content import Zone
 
 
-def zone_of(chunk: Any, type: SqlType) -> Zone:
-    """The bounds of a column chunk, in the form in which literals hold values."""
-    statistics = chunk.statistics
-    if statistics is None or not statistics.has_min_max:
-        return None
-    low, high = statistics.min_raw, statistics.max_raw
-    if type is types.VARCHAR:
-        # The greatest string may have been cut short, and old writers compared signed bytes.
-        return (low.decode(), high.decode() + "\x80") if (low + high).isascii() else None
-    if type.is_decimal and isinstance(low, bytes):
-        return int.from_bytes(low, signed=True), int.from_bytes(high, signed=True)
-    # Floats are left out: their bounds omit NaN, which is greater than all else.
-    if type is types.DATE or (type.is_exact and type.limits[0] < 0):
-        return low, high
-    return None
+class Evidence(Protocol):
+    """What is known of some chunks."""
+
+    @property
+    def rows(self) -> Sequence[int]: ...
+
+    def zones(self, column: Expr) -> Sequence[Zone] | None: ...
+
+    def by_path(self, condition: Expr) -> Array | None:
+        """Where a condition can be TRUE, if it reads nothing but the paths."""
 
 
-def may_hold(conjunct: Expr, zones_of: Callable[[Expr], Sequence[Zone] | None]) -> Array | None:
-    """For each row group, whether `conjunct` can be TRUE in it; None if that cannot be told."""
-    match conjunct:
+def may_hold(condition: Expr, evidence: Evidence) -> Array | None:
+    """For each chunk, whether `condition` can be TRUE in it; None if that cannot be told."""
+    if (decided := evidence.by_path(condition)) is not None:
+        return decided
+    match condition:
         case Call("and" | "or" as name, args):
-            parts = [may_hold(arg, zones_of) for arg in args]
+            parts = [may_hold(arg, evidence) for arg in args]
             known = [part for part in parts if part is not None]
             if not known or (name == "or" and len(known) < len(parts)):
                 return None
             return np.asarray(np.all(known, axis=0) if name == "and" else np.any(known, axis=0))
+        case Call("is null", (column,)) if zones := evidence.zones(column):
+            return np.array([zone.nulls != 0 for zone in zones])
+        case Call("not", (Call("is null", (column,)),)) if zones := evidence.zones(column):
+            return _has_values(zones, evidence.rows)
         case Call("=" | "<" | "<=" | ">" | ">=" | "in" as name, (column, *others)):
-            values = [other.value for other in others if isinstance(other, Literal)]
-            if len(values) < len(others) or None in values or (zones := zones_of(column)) is None:
+            if column.type.is_nested or not all(isinstance(each, Literal) for each in others):
                 return None
-            least, most = min(values), max(values)
-            return np.array([zone is None or _overlaps(name, least, most, *zone) for zone in zones])
+            if not (zones := evidence.zones(column)):
+                return None
+            possible = _has_values(zones, evidence.rows)
+            values = [each.value for each in others if isinstance(each, Literal)]
+            values = [v.encode() if isinstance(v, str) else v for v in values if v is not None]
+            # Bounds leave out NaN, which is greater than all else.
+            if column.type.is_float and (name in (">", ">=") or np.isnan(values).any()):
+                return possible
+            if values and any(zone.low is not None for zone in zones):
+                values.sort()
+                possible &= [zone.low is None or _overlaps(name, values, zone) for zone in zones]
+            return possible
     return None
 
 
-def _overlaps(comparison: str, least: Any, most: Any, low: Any, high: Any) -> bool:
+def _has_values(zones: Sequence[Zone], rows: Sequence[int]) -> Array:
+    return np.array([zone.nulls != count for zone, count in zip(zones, rows, strict=True)])
+
+
+def _overlaps(comparison: str, values: list[Any], zone: Zone) -> bool:
     match comparison:
         case "<":
-            return bool(low < most)
+            return bool(zone.low < values[0])
         case "<=":
-            return bool(low <= most)
+            return bool(zone.low <= values[0])
         case ">":
-            return bool(high > least)
+            return bool(zone.high > values[0])
         case ">=":
-            return bool(high >= least)
-    return bool(low <= most and least <= high)
+            return bool(zone.high >= values[0])
+    place = bisect.bisect_left(values, zone.low)
+    return place < len(values) and bool(values[place] <= zone.high)

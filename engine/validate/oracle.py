@@ -2,28 +2,197 @@
 
 from __future__ import annotations
 
+import itertools
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
 import duckdb
 import pyarrow as pa
 
 from engine.catalog.tables import Catalog
+from engine.errors import Error
+from engine.plan.table import Table
 from engine.storage.arrow_table import ArrowTable
-from engine.storage.parquet import ParquetTable
+from engine.storage.file_table import FileTable
+from engine.storage.listing import is_path
+from engine.storage.options import READERS
+from engine.validate.oracle_files import lake_query, literal, quoted
+
+Tree = dict[str, Any]
+
+
+class OracleError(Error):
+    """DuckDB refuses a query."""
 
 
 class Oracle:
-    def __init__(self, catalog: Catalog, threads: int | None = None) -> None:
+    """By default it reads files as Tephra's manual says, where DuckDB alone would lose data.
+
+    With `plain`, the tables that exist now are DuckDB's own default reads and the SQL reaches it
+    untouched, so that it can be timed.
+    """
+
+    def __init__(self, catalog: Catalog, threads: int | None = None, plain: bool = False) -> None:
         offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
         self.duckdb = duckdb.connect(
             config={**offline, **({"threads": threads} if threads else {})}
         )
         self.duckdb.execute("SET TimeZone = 'UTC'")
-        for name in catalog.names:
-            match table := catalog.table(name):
-                case ParquetTable():
-                    paths = [file.path for file in table.files]
-                    self.duckdb.read_parquet(paths).create_view(name)
-                case ArrowTable():
-                    self.duckdb.register(name, table.data)
+        self._catalog, self._plain = catalog, plain
+        self._sources: dict[Table, str] = {}
+        self._numbers = itertools.count()
+        if plain:
+            for name in catalog.names:
+                self._create_plain_view(name, catalog.table(name))
+        else:
+            # It would take max(x) from statistics, which leave out NaN.
+            self.duckdb.execute("SET disabled_optimizers = 'statistics_propagation'")
 
-    def answer(self, sql: str) -> pa.Table:
-        return self.duckdb.sql(sql).to_arrow_table()
+    def answer(self, sql: str, parameters: Sequence[Any] = ()) -> pa.Table:
+        try:
+            if not self._plain:
+                sql, parameters = self._prepared(sql, parameters)
+            return self.duckdb.sql(sql, params=list(parameters) or None).to_arrow_table()
+        except duckdb.Error as error:
+            raise OracleError(f"DuckDB refuses the query: {error}") from None
+
+    def close(self) -> None:
+        self.duckdb.close()
+
+    def _create_plain_view(self, name: str, table: Table) -> None:
+        if isinstance(table, FileTable):
+            reader = "read_csv" if "delimiter" in table.details else "read_parquet"
+            paths = ", ".join(literal(member.file.path) for member in table.lake.schema.members)
+            self.duckdb.execute(f"CREATE VIEW {quoted(name)} AS FROM {reader}([{paths}])")
+        elif isinstance(table, ArrowTable):
+            self.duckdb.register(name, table.data)
+
+    def _prepared(self, sql: str, parameters: Sequence[Any]) -> tuple[str, Sequence[Any]]:
+        """Create the views that a query needs. Its text changes only if it must."""
+        tree = json.loads(self._scalar("SELECT json_serialize_sql(?)", sql))
+        if tree["error"]:
+            return sql, parameters
+        nodes, original = list(_nodes(tree)), json.dumps(tree)
+        mentioned = {name.lower() for node in nodes for name in node.get("column_names", ())}
+        mentioned |= {name.lower() for node in nodes for name in node.get("using_columns", ())}
+        ctes = {each["key"].lower() for node in nodes for each in _entries(node.get("cte_map"))}
+        hidden: dict[int, list[str]] = {}
+        for node in nodes:
+            if table := self._table_at(node, ctes, parameters):
+                hidden[id(node)] = [
+                    f.name for f in table.fields if f.hidden and f.name in mentioned
+                ]
+                self._point_at(node, table, hidden[id(node)])
+        for node in nodes:
+            if node.get("type") == "SELECT_NODE":
+                _hide_from_stars(node, hidden)
+        if json.dumps(tree) == original:
+            return sql, parameters
+        marks = [node for node in _nodes(tree) if node.get("class") == "PARAMETER"]
+        numbers = sorted({int(mark["identifier"]) for mark in marks})
+        for mark in marks:
+            mark["identifier"] = str(numbers.index(int(mark["identifier"])) + 1)
+        return self._text(tree), [parameters[number - 1] for number in numbers]
+
+    def _table_at(self, node: Tree, ctes: set[str], parameters: Sequence[Any]) -> Table | None:
+        catalog = self._catalog
+        if node.get("type") == "TABLE_FUNCTION":
+            if format := READERS.get(node["function"].get("function_name", "").lower()):
+                paths, options = self._arguments(node["function"]["arguments"], parameters)
+                return catalog.files(paths, {**options, "format": format})
+        if node.get("type") != "BASE_TABLE":
+            return None
+        name = ".".join(node["qualified_name"]["path"])
+        if view := catalog.views.get(name.lower()):
+            columns = f"({', '.join(map(quoted, view.columns))})" if view.columns else ""
+            self._create_view(f"{quoted(name)}{columns}", self._prepared(view.sql, ())[0])
+            return None
+        if name in catalog:
+            return catalog.table(name)
+        return catalog.files([name], {}) if name.lower() not in ctes and is_path(name) else None
+
+    def _point_at(self, node: Tree, table: Table, hidden: list[str]) -> None:
+        """DuckDB's views have no hidden columns, so a view has those that its query mentions."""
+        name = node.get("table_name", "")
+        if name not in self._catalog:
+            name = f"files {next(self._numbers)}"
+            node.pop("function", None)
+            node |= {"type": "BASE_TABLE", "table_name": name, "qualified_name": {"path": [name]}}
+            node |= {"schema_name": "", "catalog_name": "", "alias": node["alias"] or table.name}
+        if table not in self._sources:
+            self._sources[table] = self._source(table)
+        columns = [quoted(f.name) for f in table.fields if not f.hidden or f.name in hidden]
+        self._create_view(quoted(name), f"SELECT {', '.join(columns)} FROM {self._sources[table]}")
+
+    def _source(self, table: Table) -> str:
+        if isinstance(table, FileTable):
+            return f"({lake_query(table, self._register)})"
+        assert isinstance(table, ArrowTable)
+        return self._register(table.data)
+
+    def _register(self, data: pa.Table) -> str:
+        """As DuckDB's own table: a filter that it hands to Arrow would mistreat NaN."""
+        name = f"data_{next(self._numbers)}"
+        self.duckdb.register(f"{name}_arrow", data)
+        self.duckdb.execute(f"CREATE TABLE {name} AS FROM {name}_arrow")
+        return name
+
+    def _create_view(self, name: str, query: str) -> None:
+        self.duckdb.execute(f"CREATE OR REPLACE VIEW {name} AS {query}")
+
+    def _arguments(
+        self, arguments: list[Tree], parameters: Sequence[Any]
+    ) -> tuple[list[str], dict[str, Any]]:
+        def value(expression: Tree) -> Any:
+            if expression["class"] == "PARAMETER":
+                return parameters[int(expression["identifier"]) - 1]
+            if expression["class"] == "COLUMN_REF":
+                return expression["column_names"][-1]
+            query = json.loads(self._scalar("SELECT json_serialize_sql('SELECT 1')"))
+            query["statements"][0]["node"]["select_list"] = [expression]
+            return self._scalar(self._text(query))
+
+        options = {}
+        for argument in arguments[1:]:
+            name, given = argument["name"], argument["expression"]
+            if not name:
+                name, given = value(given["left"]), given["right"]
+            options[name] = value(given)
+        paths = value(arguments[0]["expression"])
+        return [paths] if isinstance(paths, str) else paths, options
+
+    def _text(self, tree: Tree) -> str:
+        return str(self._scalar("SELECT json_deserialize_sql(?)", json.dumps(tree)))
+
+    def _scalar(self, sql: str, *parameters: Any) -> Any:
+        return self.duckdb.execute(sql, parameters).fetchall()[0][0]
+
+
+def _nodes(value: Any) -> Iterator[Tree]:
+    pending = [value]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, dict):
+            yield value
+            pending.extend(value.values())
+        elif isinstance(value, list):
+            pending.extend(value)
+
+
+def _entries(mapping: Tree | None) -> list[Tree]:
+    return mapping["map"] if mapping else []
+
+
+def _hide_from_stars(select: Tree, hidden: dict[int, list[str]]) -> None:
+    pending = [select["from_table"]]
+    while pending:
+        source = pending.pop()
+        if source["type"] == "JOIN":
+            pending += [source["left"], source["right"]]
+        for name in hidden.get(id(source), ()):
+            alias = source["alias"] or source["table_name"]
+            for star in select["select_list"]:
+                if star["class"] == "STAR" and star["relation_name"].lower() in ("", alias.lower()):
+                    excluded = {"catalog": "", "schema": "", "table": alias, "column": name}
+                    star["qualified_exclude_list"].append(excluded)
