@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import pyarrow as pa
@@ -13,6 +13,7 @@ from engine.commands.dispatch import run
 from engine.commands.explain import plan_text
 from engine.errors import Error
 from engine.exec.cluster import Cluster
+from engine.functions.user import create_function
 from engine.optimizer.phases import Extensions
 from engine.result import Result
 from engine.session import Session
@@ -54,13 +55,27 @@ class Connection:
         """Name a file, a folder, a glob, a URL, a list of those, or Arrow data."""
         self.session.catalog.register(name, source, **options)
 
-    def register_dir(self, folder: str | os.PathLike[str]) -> None:
+    def register_dir(self, folder: str | os.PathLike[str], **options: Any) -> None:
         """Make a table of each folder and each data file in `folder`."""
-        self.session.catalog.register_dir(folder)
+        self.session.catalog.register_dir(folder, **options)
 
     def unregister(self, name: str) -> None:
         """Forget a table. Its files stay."""
         self.session.catalog.unregister(name)
+
+    def create_function(
+        self,
+        name: str,
+        function: Callable[..., Any],
+        args: Sequence[pa.DataType],
+        returns: pa.DataType,
+    ) -> None:
+        """Let SQL call a Python function, which runs on the workers.
+
+        It takes an Arrow array for each of `args`, and returns as many values of type `returns`.
+        It never sees a row with a NULL argument: that gives NULL.
+        """
+        create_function(self.session.catalog.functions, name, function, args, returns)
 
     def sql(self, sql: str, parameters: Sequence[Any] = ()) -> Result:
         """Run statements; return the last one's result. `?` and `$1` stand for `parameters`."""

@@ -59,7 +59,7 @@ class Session:
             batches = (pa.RecordBatch.from_arrays(list(each), schema=schema) for each in columns)
             return batches, execution.profile
 
-        return Result(schema, run)
+        return Result(schema, run, [column.type for column in screen.outputs])
 
     def close(self) -> None:
         self.closed = True

@@ -19,7 +19,7 @@ from engine.columns.prefixes import BYTES_PER_WORD, StringWords
 from engine.columns.rows import all_rows, gather
 from engine.columns.vector import Coded, Constant, Numbers, Vector, string_parts
 from engine.columns.word_index import WordIndex, index_words, scatter_ids
-from engine.columns.words import as_counted, hash_strings
+from engine.columns.words import as_bytes, as_counted, hash_strings
 from engine.kernels import numbering, text
 from engine.kernels.jit import Array
 
@@ -104,6 +104,9 @@ def encode_column(vector: Vector) -> tuple[Digits, Encoder]:
             entries, encode_entries = _numbered(entries, encode_entries)
         values = gather(widths.shrink(entries.values)[0], vector.codes)
         return Digits(values, entries.low, entries.span), encode_entries
+    if vector.type.is_nested:
+        spelled, encode_bytes = encode_column(as_bytes(vector))
+        return spelled, lambda other: encode_bytes(as_bytes(other))
     present, encode = _encode_strings(vector) if vector.type.is_bytes else _encode_numbers(vector)
     valid, absent = vector.valid, np.int64(present.low - 1)
     null, digits = absent, present

@@ -16,7 +16,7 @@ from engine.columns import widths
 from engine.columns.prefixes import BYTES_PER_WORD, StringWords
 from engine.columns.rows import all_rows, blank_rows, gather, true_rows
 from engine.columns.vector import Coded, Constant, Vector
-from engine.columns.words import as_counted
+from engine.columns.words import as_bytes, as_counted
 from engine.kernels import reduce
 from engine.kernels.jit import Array
 
@@ -37,8 +37,9 @@ def ordinals(vector: Vector) -> Array:
         return np.zeros(len(vector), np.int8)
     if isinstance(vector, Coded) and vector.saves_work:
         return gather(ordinals(vector.dictionary), vector.codes)
-    if not vector.type.is_bytes and not widths.is_wide(values := as_counted(vector).values):
-        return values
+    if not (vector.type.is_bytes or vector.type.is_nested):
+        if not widths.is_wide(values := as_counted(vector).values):
+            return values
     done, ranks = (
         _Sort([vector], [Direction()], len(vector), find_ties=True),
         blank_rows(len(vector)),
@@ -108,8 +109,8 @@ class _Tied:
     def _ascending(self, key: Vector) -> Iterator[Array]:
         if isinstance(key, Coded) and key.saves_work:
             yield gather(ordinals(key.dictionary), self._of(key.codes))
-        elif key.type.is_bytes:
-            strings, skip = StringWords(key), 0
+        elif key.type.is_bytes or key.type.is_nested:
+            strings, skip = StringWords(as_bytes(key) if key.type.is_nested else key), 0
             while skip < (longest := int(strings.lengths(self.rows).max(initial=0))):
                 yield strings.word(skip, longest, self.rows)
                 skip += BYTES_PER_WORD

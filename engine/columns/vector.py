@@ -195,6 +195,11 @@ class Boxed(Vector):
     def masked(self, valid: Array | None) -> Vector:
         if valid is None:
             return self
+        if self.type.is_bytes:
+            valid = both(self.valid, valid)
+            return Boxed(
+                self.type, arrow_array(self._array.type, len(self), valid, *string_parts(self))
+            )
         rows = np.arange(len(self), dtype=np.int32)
         return Boxed(self.type, self._array.take(arrow_array(pa.int32(), len(self), valid, rows)))
 
