@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-import pyarrow as pa
-
 from engine.commands.dispatch import run
 from engine.errors import BindError
 from engine.optimizer.phases import Optimized
@@ -30,7 +28,7 @@ def _(statement: Explain, session: Session) -> Result:
         raise BindError("a plan WITHOUT IMPLEMENTATION cannot run", hint="leave out ANALYZE")
     else:
         text = explain_logical(session.optimize(query).logical)
-    return Result.of(pa.table({"plan": [text]}))
+    return Result.of_text("plan", text)
 
 
 def plan_text(session: Session, query: Screen, analyze: bool, all_attributes: bool = False) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from engine.plan.explain import explain
 from engine.plan.fragment import Fragment, Step
-from engine.plan.physical import ScanPrel
+from engine.plan.physical import BroadcastExchange, ScanPrel
 from engine.plan.profile import QueryProfile, StepProfile, TaskProfile
 
 _PEAK_BYTES = "peak bytes"
@@ -32,7 +32,7 @@ def measures(step: Step, profile: QueryProfile) -> dict[str, str]:
     total = profile.total(step.label)
     found = {
         "estimated rows": f"{step.estimated_rows:.0f}",
-        "actual rows": str(total.rows),
+        "actual rows": str(rows_of(step, profile)),
         "time": duration(seconds_in(step, profile)),
     }
     if peak := total.counters.pop(_PEAK_BYTES, 0):
@@ -46,6 +46,13 @@ def measures(step: Step, profile: QueryProfile) -> dict[str, str]:
         is_size = name.endswith("bytes")
         found[name.removesuffix(" bytes")] = size(amount) if is_size else str(amount)
     return found
+
+
+def rows_of(step: Step, profile: QueryProfile) -> int:
+    """Like its estimate, the count of a broadcast leaves out the copies."""
+    if isinstance(step.node, BroadcastExchange) and step.sender is not None:
+        return sum(sum(task.rows_sent) for task in tasks_of(step.sender, profile))
+    return profile.total(step.label).rows
 
 
 def seconds_in(step: Step, profile: QueryProfile) -> float:

@@ -64,6 +64,8 @@ class Reference:
         stop = start + len(actual)
         for further in _ROWS_PAST_THE_LIMIT:
             ranking = self._ranking(stop + further)
+            if len(ranking.rows) < stop:
+                return mismatch(self.rows, actual, ordered=True, tolerance=tolerance)
             runs = self._runs(ranking, actual, start, _TIE._replace(absolute=tolerance.absolute))
             first = int(np.searchsorted(runs, runs[start]))
             last = int(np.searchsorted(runs, runs[stop - 1], "right"))
@@ -74,9 +76,9 @@ class Reference:
                 return found
         raise UndecidedError(f"more than {_ROWS_PAST_THE_LIMIT[-1]:,} rows tie at the LIMIT")
 
-    def is_repeatable(self) -> bool:
+    def is_repeatable(self, tolerance: Tolerance) -> bool:
         """Whether the oracle, asked again, agrees with itself."""
-        return not self.mismatch(self._ask(self._sql, self._parameters))
+        return not self.mismatch(self._ask(self._sql, self._parameters), tolerance)
 
     def _ask(self, sql: str, parameters: Sequence[Any]) -> pa.Table:
         return self._oracle.answer(sql, parameters) if parameters else self._oracle.answer(sql)

@@ -1,0 +1,101 @@
+"""Find the operator at which a wrong plan starts to be wrong, and the rule that made it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from engine.optimizer.volcano.memo import RelSet
+from engine.plan.explain import Printer, nodes_by_label, outline
+from engine.plan.physical import ScreenPrel, UnionExchange
+from engine.plan.rel import Rel
+from engine.plan.traits import BROADCAST, NONE
+from engine.validate.compare import Mismatch, mismatch
+from engine.validate.trial import Candidate, Trial, Trials
+from engine.validate.values import Tolerance
+
+
+@dataclass(frozen=True)
+class Blame:
+    """The lowest operator that fails, or whose rows differ from those in a plan that agrees."""
+
+    label: str
+    operator: str
+    rule: str
+    mismatch: Mismatch
+    unchecked_rules: tuple[str, ...]
+    """The rules of operators right below it that no plan that agrees has a counterpart for."""
+
+
+class _Finding(NamedTuple):
+    node: Rel
+    mismatch: Mismatch
+    unchecked: list[Rel]
+
+
+class Blamer:
+    """Members of one set of the memo must give the same rows. So it runs the part of a wrong plan
+    below some operator, and beside it the part of a right plan that fills the same set."""
+
+    def __init__(
+        self, trials: Trials, right_plans: Iterable[Candidate], tolerance: Tolerance
+    ) -> None:
+        self._trials, self._tolerance = trials, tolerance
+        self._counterparts: dict[RelSet, tuple[Candidate, Rel]] = {}
+        for candidate in right_plans:
+            for node in filter(_can_be_gathered, candidate.alternative.plan.walk()):
+                home = _set_of(candidate, node)
+                # A set that a physical rule began, such as a partial sum, has no fixed rows.
+                if home.original.traits.convention == NONE:
+                    self._counterparts.setdefault(home, (candidate, node))
+
+    def blame(self, wrong: Candidate, symptom: Mismatch) -> Blame:
+        plan, members = wrong.alternative.plan, wrong.alternative.members
+        node, found, unchecked = self._descend(wrong, plan, symptom)
+        nodes = nodes_by_label(plan, wrong.fragments)
+        step = next(step for step, _, _ in outline(wrong.fragments) if nodes[step.label] == node)
+        makers = wrong.search.search.planner.provenance
+        rule = makers[members[node]]
+        others = dict.fromkeys(makers[members[each]] for each in unchecked)
+        operator = Printer.of(wrong.fragments).node(step.node)
+        return Blame(step.label, operator, rule, found, tuple(r for r in others if r != rule))
+
+    def _descend(self, wrong: Candidate, node: Rel, symptom: Mismatch) -> _Finding:
+        """Follow the difference down from `node`, for as long as an input shows it."""
+        unchecked, pending = [], list(node.inputs)
+        while pending:
+            below = pending.pop()
+            trial = self._run(wrong, below) if _can_be_gathered(below) else Trial(0.0)
+            if trial.error:
+                return self._descend(wrong, below, Mismatch(trial.error))
+            expected = None if trial.rows is None else self._expected(_set_of(wrong, below))
+            if expected is None:
+                unchecked.append(below)
+                pending += below.inputs
+            elif found := mismatch(expected, trial.rows, tolerance=self._tolerance):
+                return self._descend(wrong, below, found)
+        return _Finding(node, symptom, unchecked)
+
+    def _expected(self, home: RelSet) -> pa.Table | None:
+        return self._run(*self._counterparts[home]).rows if home in self._counterparts else None
+
+    def _run(self, candidate: Candidate, node: Rel) -> Trial:
+        """The node heads a fragment of its own, so that its traits are checked."""
+        columns = _set_of(candidate, node).original.columns
+        gathered = UnionExchange(node)
+        screen = ScreenPrel(gathered, columns, tuple(column.name for column in columns))
+        members = candidate.alternative.members
+        added: dict[Rel, Rel] = dict.fromkeys((gathered, screen), members[node])
+        return self._trials.run(candidate.search.fragments_of(screen, members | added))
+
+
+def _set_of(candidate: Candidate, node: Rel) -> RelSet:
+    return candidate.search.search.planner.memo.set_of(candidate.alternative.members[node])
+
+
+def _can_be_gathered(node: Rel) -> bool:
+    is_copied = node.traits.distribution == BROADCAST
+    return bool(node.columns) and not is_copied and not isinstance(node, ScreenPrel)
