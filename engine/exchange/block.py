@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -25,6 +26,11 @@ from engine.columns.vector import (
 )
 from engine.types import SqlType
 
+# A row count and an IPC stream.
+Part = tuple[int, pa.Buffer]
+# Takes parts out of this process's memory. What it returns reads them back, any number of times.
+Store = Callable[[list[Part]], Iterable[Part]]
+
 
 @dataclass
 class Block:
@@ -33,22 +39,29 @@ class Block:
     Columns go by position. Row counts go beside them, for Arrow loses those of no columns.
     """
 
-    parts: list[tuple[int, pa.Buffer]] = field(default_factory=list)
+    stowed: list[Iterable[Part]] = field(default_factory=list)
+    """The earlier parts, if there was no room for them."""
+    parts: list[Part] = field(default_factory=list)
+    rows: int = 0
+    nbytes: int = 0
 
-    @property
-    def rows(self) -> int:
-        return sum(rows for rows, _ in self.parts)
+    def append(self, batch: Batch, labels: Sequence[Label]) -> int:
+        """Returns the number of bytes added."""
+        if not batch.rows:
+            return 0
+        stream = encode(batch.vectors(labels))
+        self.parts.append((batch.rows, stream))
+        self.rows += batch.rows
+        self.nbytes += stream.size
+        return int(stream.size)
 
-    @property
-    def nbytes(self) -> int:
-        return sum(stream.size for _, stream in self.parts)
-
-    def append(self, batch: Batch, labels: Sequence[Label]) -> None:
-        if batch.rows:
-            self.parts.append((batch.rows, encode(batch.vectors(labels))))
+    def stow(self, store: Store) -> None:
+        if self.parts:
+            self.stowed.append(store(self.parts))
+            self.parts = []
 
     def batches(self, labels: Sequence[Label]) -> Iterator[Batch]:
-        for rows, stream in self.parts:
+        for rows, stream in itertools.chain(*self.stowed, self.parts):
             yield Batch.of(rows, labels, decode(stream, [label.type for label in labels]))
 
 

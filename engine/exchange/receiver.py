@@ -4,18 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from engine.columns.batch import Batch
-from engine.columns.ordering import sort_rows
+from engine.columns.batch import BATCH_ROWS, Batch
 from engine.exchange.block import Block
+from engine.exchange.merge import merge, sorted_rows
 from engine.plan.physical import Exchange
+from engine.plan.ranges import OrderedUnionExchange
+
+_LEAST_PIECE_ROWS = 1024
 
 
 def receive(exchange: Exchange, blocks: Iterable[Block]) -> Iterator[Batch]:
-    batches = (batch for block in blocks for batch in block.batches(exchange.columns))
-    order = exchange.traits.collation
-    if not order:
-        yield from batches
+    columns, order = exchange.columns, exchange.traits.collation
+    if not order or isinstance(exchange, OrderedUnionExchange):
+        yield from (batch for block in blocks for batch in block.batches(columns))
         return
-    runs = Batch.concat(exchange.columns, list(batches))
-    keys = [runs[key.column] for key in order]
-    yield from runs.take(sort_rows(keys, [key.direction for key in order], runs.rows)).pieces()
+    filled = [block for block in blocks if block.rows]
+    runs = [block.batches(columns) for block in filled]
+    if len(runs) == 1:
+        yield from runs[0]
+    elif sum(block.rows for block in filled) <= BATCH_ROWS:
+        rows = Batch.concat(columns, [batch for run in runs for batch in run])
+        yield rows.take(sorted_rows(rows, order))
+    else:
+        yield from merge(runs, columns, order, max(BATCH_ROWS // len(runs), _LEAST_PIECE_ROWS))

@@ -5,13 +5,15 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Iterator
 
-from engine.columns.batch import Batch, coalesce
+from engine.columns.batch import Batch
 from engine.columns.rows import all_rows, sort_by_bucket
 from engine.columns.words import partition_rows
 from engine.exchange.block import Block
+from engine.exchange.ranges import SampleExchange, add_sample, ranges_of
 from engine.kernels.jit import Array
 from engine.plan.fragment import Fragment
 from engine.plan.physical import BroadcastExchange, HashToRandomExchange, RoundRobinExchange
+from engine.plan.ranges import OrderedPartitionExchange
 
 
 def block_count(fragment: Fragment) -> int:
@@ -23,33 +25,46 @@ def block_for(fragment: Fragment, receiver: int) -> int:
     return receiver % block_count(fragment)
 
 
-def send(fragment: Fragment, batches: Iterable[Batch]) -> list[Block]:
-    """A block for each receiver, and then one with the keys of each runtime filter."""
-    assert fragment.exchange is not None
-    columns = fragment.exchange.columns
-    blocks = [Block() for _ in range(block_count(fragment))]
-    keys = [Block() for _ in fragment.supplies]
-    for batch in coalesce(batches, columns):
-        for block, share in zip(blocks, _route(fragment, batch, len(blocks)), strict=True):
-            block.append(share, columns)
-        for block, key in zip(keys, fragment.supplies, strict=True):
-            block.append(batch, [key.column])
-    return blocks + keys
+def output_count(fragment: Fragment) -> int:
+    """The blocks of rows are followed by the keys of each runtime filter, and then any sample."""
+    sampled = isinstance(fragment.exchange, SampleExchange)
+    return block_count(fragment) + len(fragment.supplies) + sampled
 
 
-def _route(fragment: Fragment, batch: Batch, count: int) -> Iterator[Batch]:
-    if count == 1:
-        yield batch
-        return
-    rows, starts = sort_by_bucket(_receivers(fragment, batch, count), count)
+def scatter(batch: Batch, buckets: Array, count: int) -> Iterator[Batch]:
+    """The rows of each bucket, in their order."""
+    rows, starts = sort_by_bucket(buckets, count)
     for start, stop in itertools.pairwise(starts):
         yield batch.take(rows[start:stop])
 
 
-def _receivers(fragment: Fragment, batch: Batch, count: int) -> Array:
-    match fragment.exchange:
-        case HashToRandomExchange(keys=keys):
-            return partition_rows(batch.vectors(keys), count)
-        case RoundRobinExchange():
-            return all_rows(batch.rows) % count
-    raise AssertionError(f"{fragment.exchange} has one receiver")
+class Sender:
+    def __init__(self, fragment: Fragment, boundaries: Block | None = None) -> None:
+        assert fragment.exchange is not None
+        self._exchange, self._supplies = fragment.exchange, fragment.supplies
+        self._count, self._boundaries = block_count(fragment), boundaries
+        self.outputs = [Block() for _ in range(output_count(fragment))]
+
+    def push(self, batch: Batch) -> int:
+        """Returns the number of bytes that the outputs gained."""
+        shares: Iterable[Batch] = [batch]
+        if self._count > 1:
+            shares = scatter(batch, self._receivers(batch), self._count)
+        size = 0
+        for block, share in zip(self.outputs, shares, strict=False):
+            size += block.append(share, self._exchange.columns)
+        for block, key in zip(self.outputs[self._count :], self._supplies, strict=False):
+            size += block.append(batch, [key.column])
+        if isinstance(self._exchange, SampleExchange):
+            add_sample(self.outputs[-1], batch, self._exchange.order)
+        return size
+
+    def _receivers(self, batch: Batch) -> Array:
+        match self._exchange:
+            case HashToRandomExchange(keys=keys):
+                return partition_rows(batch.vectors(keys), self._count)
+            case OrderedPartitionExchange(order=order) if self._boundaries:
+                return ranges_of(batch, self._boundaries, order)
+            case RoundRobinExchange():
+                return all_rows(batch.rows) % self._count
+        raise AssertionError(f"{self._exchange} has one receiver")

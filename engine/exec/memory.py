@@ -6,7 +6,7 @@ import contextlib
 import re
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from pathlib import Path
 
 import psutil
@@ -15,6 +15,7 @@ from engine.columns.vector import Vector
 from engine.errors import OutOfMemoryError, SettingError
 
 _SHARE_OF_MACHINE = 0.5
+_LEAST_SHARE = 32
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -25,15 +26,13 @@ class MemoryBudget:
         self.limit = limit
         self.reserved = self.cached = 0
         self._cache: OrderedDict[Hashable, tuple[Vector, int]] = OrderedDict()
-        self._lock = threading.Lock()
+        # The garbage collector can release an abandoned query's memory at any point.
+        self._lock = threading.RLock()
 
-    def try_reserve(self, size: int) -> bool:
+    def reserve(self, size: int) -> None:
         with self._lock:
-            if self.reserved + size > self.limit:
-                return False
             self.reserved += size
             self._evict()
-            return True
 
     def release(self, size: int) -> None:
         with self._lock:
@@ -61,22 +60,49 @@ class MemoryBudget:
 
 
 class Reservation:
-    """The part of a budget that one operator holds."""
+    """The part of a budget that one operator holds, and where it spills the rest."""
 
-    def __init__(self, budget: MemoryBudget, holder: str) -> None:
+    def __init__(
+        self,
+        budget: MemoryBudget,
+        holder: str,
+        spill_folder: str = "",
+        checkpoint: Callable[[], None] = lambda: None,
+    ) -> None:
         self._budget, self._holder = budget, holder
-        self.size = self.peak = 0
+        self.spill_folder, self.checkpoint = spill_folder, checkpoint
+        self.size = self.peak = self.spilled = 0
+
+    @property
+    def allowance(self) -> int:
+        """Half of what the others leave: the rest is for working copies and later operators.
+        It never falls to nothing, so every operator makes progress."""
+        limit = self._budget.limit
+        return max((limit - self._budget.reserved + self.size) // 2, limit // _LEAST_SHARE)
+
+    def try_grow(self, size: int) -> bool:
+        """Reserve `size` more bytes, if the allowance has room for them."""
+        if fits := self.size + size <= self.allowance:
+            self.overdraw(size)
+        return fits
 
     def grow(self, size: int) -> None:
-        if not self._budget.try_reserve(size):
+        """Reserve bytes that cannot be spilled. Other queries' memory never makes this fail."""
+        if self.size + size > self._budget.limit:
             raise OutOfMemoryError(
                 f"{self._holder} needs more than the memory limit of {self._budget.limit:,} bytes",
                 hint="raise memory_limit, or use more workers",
             )
+        self.overdraw(size)
+
+    def overdraw(self, size: int) -> None:
+        """Count bytes that are in memory already, for an operator that spills if it must."""
+        self._budget.reserve(size)
         self.size += size
         self.peak = max(self.peak, self.size)
 
     def shrink(self, size: int) -> None:
+        size = min(size, self.size)
         self._budget.release(size)
         self.size -= size
 

@@ -7,8 +7,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple, Protocol
 
 from engine.exchange.block import Block
+from engine.exchange.sender import output_count
 from engine.exec.task import Port, Task
-from engine.exec.worker import Worker, output_count
+from engine.exec.worker import Worker
 from engine.plan.profile import TaskProfile
 
 # Stands for a block wherever that is. The block is freed with its last handle.

@@ -18,9 +18,10 @@ from ray._private import ray_constants
 
 from engine.errors import ClusterError, Error
 from engine.exchange.block import Block
+from engine.exchange.sender import output_count
 from engine.exec.pool import Attempt, Handle
 from engine.exec.task import Port, Task
-from engine.exec.worker import Worker, output_count
+from engine.exec.worker import Worker
 from engine.plan.profile import TaskProfile
 
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
+from engine.exchange.block import Block
 from engine.plan.fragment import Fragment
 from engine.plan.table import Split
 from engine.settings.definition import Settings
@@ -20,6 +21,10 @@ class Task:
     splits: Mapping[str, list[Split]]
     """What each scan reads, by its label."""
     settings: Settings
+    cuts: Mapping[int, tuple[int, int]] = field(default_factory=dict)
+    """Where it takes only some of a sender's rows: the first, and the one after the last."""
+    boundaries: Block | None = None
+    """Where it sends by range: the keys that part the receivers."""
 
 
 class Port(NamedTuple):

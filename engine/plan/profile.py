@@ -8,6 +8,11 @@ from typing import Literal, NamedTuple
 SPILLED_BYTES = "spilled bytes"
 
 
+def fragment_label(fragment: int) -> str:
+    """The label of a fragment's sender."""
+    return f"{fragment:02}-00"
+
+
 @dataclass
 class StepProfile:
     """One operator in one task. Its time leaves out its inputs' time."""
@@ -38,6 +43,8 @@ class TaskProfile:
     bytes_sent: list[int] = field(default_factory=list)
     """To each receiver; a broadcast has one entry for all."""
     rows_received: int = 0
+    stowed: bool = False
+    """Whether some of its output left the worker's memory early, for want of room."""
 
 
 @dataclass

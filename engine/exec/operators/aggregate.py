@@ -6,30 +6,42 @@ results are merged by another round. So the state is nothing but rows, which can
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from engine.columns.batch import Batch
 from engine.columns.grouping import Groups, group_rows
+from engine.exchange.merge import sorted_rows
 from engine.exec.memory import Reservation
 from engine.exec.operators.base import Held, Operator
+from engine.exec.spill import Buckets, Run
 from engine.functions.aggregates import compute, merging_call
-from engine.plan.expr import AggregateCall
+from engine.plan.expr import AggregateCall, Column, SortKey, columns_of, expressions_in
 from engine.plan.physical import AggPrel, Phase
 
 _FIRST_ROUND_ROWS = 1 << 15
 _LARGEST_ROUND_ROWS = 1 << 23
 _GOOD_REDUCTION = 1 / 16
 _NO_REDUCTION = 0.8
+_GROUPING_BYTES_PER_ROW = 24
+_FEWEST_GROUPS_TO_SPLIT = 64
 
 
 class AggregateOp(Operator):
-    def __init__(self, node: AggPrel, memory: Reservation) -> None:
+    """Short of memory, a partial phase passes its groups on. Any other spills by hash: its groups
+    or, if some aggregate needs each group whole, its input."""
+
+    def __init__(
+        self, node: AggPrel, memory: Reservation, depth: int = 0, may_spill: bool = True
+    ) -> None:
+        self._node, self._memory, self._depth, self._may_spill = node, memory, depth, may_spill
         self._keys, self._calls = node.keys, node.calls
         self._partial = node.phase is Phase.PARTIAL
         merges = [merging_call(call, call.output) for call in node.calls]
-        self._merges = None if None in merges else list(filter(None, merges))
-        self._inputs = Held([c for c in node.input.columns if c in node.uses], memory)
-        self._results = Held(node.columns, memory)
+        self._merges = None if None in merges else tuple(filter(None, merges))
+        self._read = list(dict.fromkeys([*node.keys, *_columns_read(node.calls)]))
+        self._inputs = Held(self._read, memory, _GROUPING_BYTES_PER_ROW)
+        self._results = Held(node.columns, memory, _GROUPING_BYTES_PER_ROW)
+        self._spilled: Buckets | None = None
         # After a partial phase there is little left to reduce, so small rounds would be wasted.
         self._round_rows = _LARGEST_ROUND_ROWS if node.phase is Phase.FINAL else _FIRST_ROUND_ROWS
         self._merge_rows = _LARGEST_ROUND_ROWS
@@ -38,17 +50,37 @@ class AggregateOp(Operator):
     def push(self, batch: Batch) -> Iterator[Batch]:
         if self._passing:
             yield self._reduce(batch, self._calls, Groups.apart(batch.rows))
-        elif self._merges is not None and batch.rows >= self._round_rows:
+        elif self._merges is None:
+            self._collect(batch)
+        elif batch.rows >= self._round_rows:
             yield from self._round(batch)
-        else:
-            self._inputs.add(batch)
-            if self._merges is not None and self._inputs.rows >= self._round_rows:
-                yield from self._round(self._inputs.drain_as_one())
+        elif not self._inputs.offer(batch) or self._inputs.rows >= self._round_rows:
+            yield from self._round(self._inputs.drain_as_one())
 
     def finish(self) -> Iterator[Batch]:
-        if self._inputs.rows or not (self._keys or len(self._results)):
+        if self._inputs.rows or not (self._keys or len(self._results) or self._spilled):
             yield from self._round(self._inputs.drain_as_one())
-        yield from self._merged().pieces()
+        if self._spilled is None:
+            yield from self._merged().pieces()
+            return
+        total = self._spilled.rows
+        for run in filter(lambda run: run.rows, self._spilled.drain()):
+            if self._merges is not None:
+                yield from self._again(run, calls=self._merges, phase=Phase.FINAL)
+            elif run.rows < total:
+                yield from self._again(run)
+            else:
+                yield self._call_by_call(run)
+
+    def _collect(self, batch: Batch) -> None:
+        if self._spilled:
+            self._spilled.add(batch)
+        elif not self._may_spill:
+            self._inputs.add(batch)
+        elif not self._inputs.offer(batch):
+            self._spilled = Buckets(self._read, self._keys, self._memory, self._depth)
+            for held in self._inputs.drain_gradually():
+                self._spilled.add(held)
 
     def _round(self, rows: Batch) -> Iterator[Batch]:
         groups = self._group(rows)
@@ -61,11 +93,52 @@ class AggregateOp(Operator):
         if self._partial and (groups.clustered or self._passing):
             # These groups will hardly come again, and the final phase merges those that do.
             yield from result.pieces()
-            return
-        self._results.add(result)
-        if self._results.rows >= self._merge_rows:
-            self._results.add(self._merged())
+        elif self._spilled:
+            self._spilled.add(result)
+        elif not self._results.offer(result) and self._merges is not None:
+            del rows, groups, result
+            yield from self._make_room()
+        elif self._results.rows >= self._merge_rows:
+            self._results.offer(self._merged())
             self._merge_rows = max(self._merge_rows, 2 * self._results.rows)
+
+    def _make_room(self) -> Iterator[Batch]:
+        self._results.offer(self._merged())
+        if 2 * self._results.size <= self._memory.allowance:
+            return
+        if self._partial:
+            yield from self._results.drain_as_one().pieces()
+        elif self._results.rows < _FEWEST_GROUPS_TO_SPLIT:
+            self._results.add(self._results.drain_as_one())
+        else:
+            self._spilled = Buckets(self._node.columns, self._keys, self._memory, self._depth)
+            self._spilled.add(self._results.drain_as_one())
+
+    def _call_by_call(self, run: Run) -> Batch:
+        """For a group too large to hold. Each aggregate reads just its own columns, and DISTINCT
+        becomes a grouping, which can spill."""
+        order, result = tuple(map(SortKey, self._keys)), None
+        for call in self._calls:
+            rows: Iterable[Batch] = run
+            if call.distinct and not call.order:
+                keys = tuple(dict.fromkeys([*self._keys, *_columns_read([call])]))
+                rows, call = self._again(run, keys=keys, calls=()), call.replace(distinct=False)
+            whole = merging_call(call, call.output) is None
+            parts = list(self._again(rows, may_spill=not whole, calls=(call,)))
+            groups = Batch.concat([*self._keys, call.output], parts)
+            groups = groups.take(sorted_rows(groups, order))
+            result = result.beside(groups) if result else groups
+        assert result is not None
+        return result
+
+    def _again(
+        self, batches: Iterable[Batch], may_spill: bool = True, **changes: object
+    ) -> Iterator[Batch]:
+        node = self._node.replace(**changes)
+        operator = AggregateOp(node, self._memory, self._depth + 1, may_spill)
+        for batch in batches:
+            yield from operator.push(batch)
+        yield from operator.finish()
 
     def _merged(self) -> Batch:
         rounds, rows = len(self._results), self._results.drain_as_one()
@@ -77,3 +150,7 @@ class AggregateOp(Operator):
     def _reduce(self, rows: Batch, calls: Sequence[AggregateCall], groups: Groups) -> Batch:
         results = Batch(groups.count, {call.output: compute(call, rows, groups) for call in calls})
         return results.beside(rows.select(self._keys).take(groups.firsts))
+
+
+def _columns_read(calls: Sequence[AggregateCall]) -> frozenset[Column]:
+    return columns_of(expressions_in(tuple((call.args, call.filter, call.order) for call in calls)))

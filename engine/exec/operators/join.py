@@ -20,24 +20,25 @@ from engine.plan.expr import Call, Column, Expr, predicate
 from engine.plan.logical import JoinKind
 from engine.plan.physical import HashJoinPrel, JoinKey, JoinPrel
 
-_INDEX_BYTES_PER_ROW = 16
+INDEX_BYTES_PER_ROW = 16
 
 
-class _Side:
+class Side:
     """Rows of one input, and what the join has learnt of each."""
 
-    def __init__(self, rows: Batch) -> None:
+    def __init__(self, rows: Batch, flags: Array | None = None) -> None:
+        """`flags` are those of the same rows, after they met other build rows."""
         self.rows = rows
-        self.matched = np.zeros(rows.rows, np.bool_)
-        self.unknown = np.zeros(rows.rows, np.bool_)
+        self.flags = np.zeros((2, rows.rows), np.bool_) if flags is None else flags
+        self.matched, self.unknown = self.flags
 
 
 class JoinOp(Operator):
     """A probe row is settled with its batch, and a build row when all batches have passed."""
 
     def __init__(self, node: JoinPrel, build: Batch, memory: Reservation) -> None:
-        memory.grow(build.nbytes + _INDEX_BYTES_PER_ROW * build.rows)
-        self._node, self._build = node, _Side(build)
+        memory.overdraw(build.nbytes + INDEX_BYTES_PER_ROW * build.rows)
+        self._node, self._build = node, Side(build)
         self._test = node.mark.test if node.mark else None
         self._keys, residual = node.keys, node.residual
         if key := _test_as_key(node):
@@ -56,8 +57,12 @@ class JoinOp(Operator):
         return self._matcher.index if [key.build for key in self._keys] == [column] else None
 
     def push(self, batch: Batch) -> Iterator[Batch]:
-        kind, swapped = self._node.kind, self._node.swapped
-        probe = _Side(batch)
+        probe = Side(batch)
+        yield from self.match(probe)
+        yield from self.settle(probe)
+
+    def match(self, probe: Side) -> Iterator[Batch]:
+        kind, swapped, batch = self._node.kind, self._node.swapped, probe.rows
         left, right = (self._build, probe) if swapped else (probe, self._build)
         if kind.emits_pairs:
             for probe_rows, build_rows, pairs in self._matcher.pairs(batch):
@@ -75,13 +80,15 @@ class JoinOp(Operator):
             self._matcher.mark_probe_rows(batch, left.matched)
         if self._test:
             self._mark_unknown(probe, self._test)
-        yield from self._settle(probe, not swapped, self._node.build.columns)
+
+    def settle(self, probe: Side) -> Iterator[Batch]:
+        return self._settle(probe, not self._node.swapped, self._node.build.columns)
 
     def finish(self) -> Iterator[Batch]:
         for batch in self._settle(self._build, self._node.swapped, self._node.probe.columns):
             yield from batch.pieces()
 
-    def _settle(self, side: _Side, is_left: bool, others: Sequence[Column]) -> Iterator[Batch]:
+    def _settle(self, side: Side, is_left: bool, others: Sequence[Column]) -> Iterator[Batch]:
         """What a side's rows add to the result, now that all their matches are known."""
         kind, mark = self._node.kind, self._node.mark
         if is_left and mark:
@@ -93,7 +100,7 @@ class JoinOp(Operator):
             unmatched = side.rows.filter(~side.matched)
             yield unmatched.beside(Batch.nulls(unmatched.rows, others))
 
-    def _mark_unknown(self, probe: _Side, test: Expr) -> None:
+    def _mark_unknown(self, probe: Side, test: Expr) -> None:
         """Flag the left rows for which `test` is NULL with some match. For that, one of the two
         rows must have a NULL, so only such pairs are looked at."""
         build, node = self._build.rows, self._node

@@ -1,36 +1,78 @@
-"""Sorting, of all rows or of the best few."""
+"""Sorting, of all rows or of the best few. What does not fit goes to disk in sorted runs."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from engine.columns.batch import Batch
-from engine.columns.ordering import contenders, sort_rows
+from engine.columns.ordering import contenders
+from engine.exchange.merge import in_pieces, merge, rows_between, sorted_rows
 from engine.exec.memory import Reservation
 from engine.exec.operators.base import Held, Operator
-from engine.kernels.jit import Array
+from engine.exec.spill import Run
 from engine.plan.physical import SortPrel, TopNPrel
-from engine.plan.traits import Collation
 
+_SORTING_BYTES_PER_ROW = 32
+_FAN_IN = 48
+_LEAST_PIECE_ROWS = 1024
 _TOP_N_SLACK = 4096
 
 
 class SortOp(Operator):
     def __init__(self, node: SortPrel, memory: Reservation) -> None:
-        self._order, self._held = node.order, Held(node.columns, memory)
+        self._order, self._columns, self._memory = node.order, node.columns, memory
+        self._held = Held(node.columns, memory, _SORTING_BYTES_PER_ROW)
+        self._runs: list[tuple[int, Run]] = []
+        """Each with the number of merges that made it."""
+        self._piece_rows = self._merging_bytes = 0
 
     def push(self, batch: Batch) -> Iterator[Batch]:
-        self._held.add(batch)
+        if not self._held.offer(batch):
+            self._spill()
         return iter(())
 
     def finish(self) -> Iterator[Batch]:
+        if not self._runs:
+            return in_pieces(self._sorted())
+        if self._held.rows:
+            self._spill()
+        while len(self._runs) > _FAN_IN:
+            self._merge_last_runs()
+        self._memory.overdraw(self._merging_bytes)
+        return self._merged(self._runs)
+
+    def _sorted(self) -> Batch:
         rows = self._held.drain_as_one()
-        return rows.take(sorted_rows(rows, self._order)).pieces()
+        return rows.take(sorted_rows(rows, self._order))
+
+    def _spill(self) -> None:
+        if not self._runs:
+            # A merge holds up to two pieces of each run, and a copy of them.
+            self._piece_rows = max(self._held.rows // (2 * _FAN_IN), _LEAST_PIECE_ROWS)
+            self._merging_bytes = self._held.size
+        self._runs.append((0, self._written([self._sorted()])))
+        while len(self._runs) >= _FAN_IN and self._runs[-_FAN_IN][0] == self._runs[-1][0]:
+            self._merge_last_runs()
+
+    def _merge_last_runs(self) -> None:
+        last = self._runs[-_FAN_IN:]
+        self._runs[-_FAN_IN:] = [(last[0][0] + 1, self._written(self._merged(last)))]
+
+    def _merged(self, runs: list[tuple[int, Run]]) -> Iterator[Batch]:
+        return merge([run for _, run in runs], self._columns, self._order, self._piece_rows)
+
+    def _written(self, batches: Iterable[Batch]) -> Run:
+        run = Run(self._columns, self._memory)
+        for batch in batches:
+            for piece in in_pieces(batch, self._piece_rows):
+                run.add(piece)
+        return run
 
 
-class TopNOp(Operator):
+class TopNOp(SortOp):
     def __init__(self, node: TopNPrel, memory: Reservation) -> None:
-        self._order, self._count, self._held = node.order, node.count, Held(node.columns, memory)
+        super().__init__(node, memory)
+        self._count = node.count
 
     @property
     def done(self) -> bool:
@@ -40,19 +82,16 @@ class TopNOp(Operator):
         if batch.rows > self._count:
             first = self._order[0]
             batch = batch.filter(contenders(batch[first.column], first.direction, self._count))
-        self._held.add(batch)
-        if self._held.rows > 2 * self._count + _TOP_N_SLACK:
-            self._held.add(self._best())
+        fits = self._held.offer(batch)
+        if self._held.rows > 2 * self._count + (_TOP_N_SLACK if fits else 0):
+            fits = self._held.offer(self._sorted())
+        if not fits:
+            self._spill()
         return iter(())
 
     def finish(self) -> Iterator[Batch]:
-        return self._best().pieces()
+        return rows_between(super().finish(), 0, self._count)
 
-    def _best(self) -> Batch:
+    def _sorted(self) -> Batch:
         rows = self._held.drain_as_one()
         return rows.take(sorted_rows(rows, self._order)[: self._count])
-
-
-def sorted_rows(batch: Batch, order: Collation) -> Array:
-    keys = [batch[key.column] for key in order]
-    return sort_rows(keys, [key.direction for key in order], batch.rows)

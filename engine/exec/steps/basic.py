@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 
 from engine.columns.batch import Batch
 from engine.columns.combine import concat
+from engine.exchange.merge import rows_between
 from engine.exchange.receiver import receive
 from engine.exec.operators.aggregate import AggregateOp
 from engine.exec.operators.base import Held
-from engine.exec.operators.join import JoinOp
+from engine.exec.operators.join import INDEX_BYTES_PER_ROW, JoinOp
+from engine.exec.operators.join_on_disk import join_on_disk
 from engine.exec.operators.rowwise import FilterOp, LimitOp, ProjectOp
 from engine.exec.operators.scan import RuntimeFilter, ScanOp
 from engine.exec.operators.sort import SortOp, TopNOp
@@ -22,10 +25,12 @@ from engine.settings.execution import COLUMN_CACHE
 
 @produce.register
 def _(node: physical.ScanPrel, step: Step, pipeline: Pipeline) -> Iterator[Batch]:
-    filters = [(key.column, pipeline.runtime_filter(key)) for key in step.tests]
+    tests = ((key.column, pipeline.runtime_filter(key, step)) for key in step.tests)
+    filters = [(column, filter) for column, filter in tests if filter]
     cache = pipeline.budget if pipeline.task.settings[COLUMN_CACHE] else None
     scan = ScanOp(node, filters, cache, pipeline.profile.steps[step.label])
     for split in pipeline.task.splits[step.label]:
+        pipeline.checkpoint()
         yield from scan.read(split)
 
 
@@ -41,7 +46,9 @@ def _(node: physical.ValuesPrel, step: Step, pipeline: Pipeline) -> Iterator[Bat
 @produce.register
 def _(node: physical.Exchange, step: Step, pipeline: Pipeline) -> Iterator[Batch]:
     assert step.sender is not None
-    return receive(node, pipeline.inputs[Port(step.sender)])
+    batches = receive(node, pipeline.inputs[Port(step.sender)])
+    cut = pipeline.task.cuts.get(step.sender)
+    return rows_between(batches, *cut) if cut else batches
 
 
 @produce.register
@@ -77,11 +84,15 @@ def _(node: physical.TopNPrel, step: Step, pipeline: Pipeline) -> Iterator[Batch
 @produce.register
 def _(node: physical.JoinPrel, step: Step, pipeline: Pipeline) -> Iterator[Batch]:
     probe, build = step.inputs
-    held = Held(node.build.columns, pipeline.memory(step))
-    for batch in pipeline.run(build):
-        held.add(batch)
+    memory = pipeline.memory(step)
+    held, arriving = Held(node.build.columns, memory, INDEX_BYTES_PER_ROW), pipeline.run(build)
+    if not all(map(held.offer, arriving)):
+        pipeline.filters.update(dict.fromkeys(key.filter for key in step.supplies))
+        everything = itertools.chain(held.drain_gradually(), arriving)
+        yield from join_on_disk(node, everything, pipeline.run(probe), memory)
+        return
     rows = held.drain_as_one()
-    join = JoinOp(node, rows, pipeline.memory(step))
+    join = JoinOp(node, rows, memory)
     for key in step.supplies:
         pipeline.filters[key.filter] = RuntimeFilter(rows[key.column], join.index_of(key.column))
     yield from pipeline.drive(join, probe)
