@@ -39,6 +39,7 @@ FROM range({start}, {stop}) r(i)
 
 def generate(folder, rows):
     con = duckdb.connect(config={"autoinstall_known_extensions": False})
+    con.execute("SET enable_progress_bar = false")
     con.execute("CREATE MACRO pick(i, salt, n) AS (hash(i * 64 + salt) % n::UBIGINT)::BIGINT")
     con.execute(f"CREATE MACRO word(i, salt) AS {WORDS}[pick(i, salt, 10) + 1]")
     keys = rows // 10

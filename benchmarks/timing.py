@@ -14,7 +14,8 @@ import polars
 import psutil
 
 import engine
-from engine.validate.compare import difference
+from engine.validate.oracle import Oracle
+from engine.validate.reference import Reference
 
 PEERS = ("duckdb", "duckdb-memory", "polars", "one-worker")
 
@@ -40,17 +41,22 @@ def open_tephra(stack, folder, workers, settings):
     con.register_dir(folder)
     for setting in settings:
         con.sql(f"SET {setting}")
+    return con
+
+
+def runner(con):
     return lambda sql: con.sql(sql).to_arrow()
 
 
 def open_peer(stack, name, folder, options):
     sources = parquet_sources(folder)
     if name == "one-worker":
-        return open_tephra(stack, folder, 1, options.set)
+        return runner(open_tephra(stack, folder, 1, options.set))
     if name == "polars":
         context = polars.SQLContext({key: polars.scan_parquet(p) for key, p in sources.items()})
         return lambda sql: context.execute(sql).collect(engine="streaming").to_arrow()
     con = duckdb.connect(config={"autoinstall_known_extensions": False})
+    con.execute("SET enable_progress_bar = false")
     for table, path in sources.items():
         files = con.read_parquet(path)
         files.create(table) if name == "duckdb-memory" else files.create_view(table)
@@ -67,13 +73,13 @@ def timed(run, sql):
     return time.perf_counter() - started, answer
 
 
-def measure(engines, sql, repeat):
+def measure(engines, sql, repeat, reference):
     """Tephra's first time, each engine's median warm time, and any fault in Tephra's answers."""
     rounds, fault = [], None
     for _ in range(repeat + 1):
         times, answers = zip(*[timed(run, sql) for run in engines], strict=True)
         rounds.append(times)
-        fault = fault or difference(answers[1], answers[0])
+        fault = fault or reference.difference(answers[0])
     warm = [statistics.median(times) for times in zip(*(rounds[1:] or rounds), strict=True)]
     return rounds[0][0], warm, fault
 
@@ -93,13 +99,15 @@ def compare(queries, folder, options):
         print(f"{label:22}{''.join(f'{cell:>14}' for cell in cells)}  {remark}", flush=True)
 
     with contextlib.ExitStack() as stack:
-        engines = [open_tephra(stack, folder, options.workers, options.set)]
-        engines += [open_peer(stack, name, folder, options) for name in peers]
+        con = open_tephra(stack, folder, options.workers, options.set)
+        engines = [runner(con), *(open_peer(stack, name, folder, options) for name in peers)]
+        oracle = Oracle(con.session.catalog, plain=True)
         show("seconds", ["first", "warm", *(x for name in peers for x in (name, "ratio"))])
         for name, sql in queries.items():
             if not re.search(options.only, name):
                 continue
-            first, (ours, *theirs), fault = measure(engines, sql, options.repeat)
+            reference = Reference(oracle, sql, con.session.bind(sql))
+            first, (ours, *theirs), fault = measure(engines, sql, options.repeat, reference)
             rows[name] = [first, ours, *(x for peer in theirs for x in (peer, ours / peer))]
             wrong, peak = wrong + bool(fault), max(peak, worker_memory())
             show(name, [f"{x:.3f}" for x in rows[name]], fault or "")

@@ -18,6 +18,9 @@ from engine.optimizer.phases import Extensions
 from engine.result import Result
 from engine.session import Session
 from engine.sql.bind_statement import bind_statements
+from engine.validate.report import Report
+from engine.validate.runner import validate
+from engine.viewer.page import Page, plan_page
 
 
 def connect(
@@ -88,6 +91,41 @@ class Connection:
         """A query's physical plan, in Drill's layout. `analyze` runs it, and adds what happened."""
         with self._reporting(sql):
             return plan_text(self.session, self.session.bind(sql, parameters), analyze)
+
+    def explain_html(
+        self, sql: str, parameters: Sequence[Any] = (), *, analyze: bool = False
+    ) -> Page:
+        """A query's plan and search as one page, to `save` or to show in a notebook."""
+        with self._reporting(sql):
+            return plan_page(self.session, sql, parameters, analyze=analyze)
+
+    def validate(
+        self,
+        sql: str,
+        parameters: Sequence[Any] = (),
+        *,
+        max_plans: int = 50,
+        seed: int = 0,
+        time_budget: float = 10.0,
+        plan: int | None = None,
+    ) -> Report:
+        """Run the plans that the optimizer could have chosen, and compare each with DuckDB.
+
+        Args:
+            max_plans: With more plans than this, a sample runs, drawn with `seed`.
+            time_budget: The seconds that a plan may take before it is skipped.
+            plan: Run only the plan with this id.
+        """
+        with self._reporting(sql):
+            return validate(
+                self.session,
+                sql,
+                parameters,
+                max_plans=max_plans,
+                seed=seed,
+                time_budget=time_budget,
+                plan=plan,
+            )
 
     def cancel(self) -> None:
         """Stop this connection's running queries, from another thread."""

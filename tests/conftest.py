@@ -4,6 +4,7 @@ import pytest
 
 import engine
 from engine.cli.tpch import generate
+from engine.kernels.jit import compile_all
 from tests.support.database import Database
 
 # Nothing in the tests may ask a cloud metadata address for credentials.
@@ -12,6 +13,11 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 def pytest_addoption(parser):
     parser.addoption("--rewrite", action="store_true", help="regenerate golden files")
+
+
+def pytest_sessionstart():
+    # Otherwise the message about compiling would land in some test's captured output.
+    compile_all()
 
 
 @pytest.fixture
