@@ -18,6 +18,7 @@ from engine.plan.physical import (
     SortPrel,
     UnionAllPrel,
 )
+from engine.plan.window import WindowPrel
 
 # Gathering keys from afar must cost clearly less than the scan that they are to thin out.
 _REMOTE_KEY_SHARE = 0.3
@@ -62,6 +63,9 @@ def _scans_feeding(
     if isinstance(node, ScanPrel):
         yield step, column
         return
+    if step.sender is not None and fragments[step.sender].shared:
+        # Its other readers need the rows that this one does not.
+        return
     inputs = inputs_across(step, fragments)
     if isinstance(node, UnionAllPrel):
         sources = [{source[node.outputs.index(column)]} for source in node.sources]
@@ -77,7 +81,9 @@ def _sender_of(
 ) -> tuple[Fragment, Column] | None:
     """The nearest fragment below whose output has every value that `column` has here."""
     if step.sender is not None:
-        return fragments[step.sender], column
+        sender = fragments[step.sender]
+        assert sender.exchange is not None
+        return sender, sender.exchange.columns[step.node.columns.index(column)]
     below = _input_column(step, column)
     holders = (input for input in step.inputs if below in input.node.column_set)
     holder = next(holders, None)
@@ -100,5 +106,7 @@ def _input_column(step: Step, column: Column) -> Column | None:
     if isinstance(node, ProjectPrel):
         expr = dict(node.items)[column]
         return expr if isinstance(expr, Column) else None
+    if isinstance(node, WindowPrel):
+        return column if column in node.partition else None
     passes = isinstance(node, FilterPrel | Exchange | AggPrel | JoinPrel) or type(node) is SortPrel
     return column if passes and column not in node.defines else None

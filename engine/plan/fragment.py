@@ -10,10 +10,11 @@ from typing import Any
 
 from engine.plan.expr import Column
 from engine.plan.node import node
-from engine.plan.physical import Exchange, Prel, ScanPrel
+from engine.plan.physical import Exchange, Prel, RoundRobinExchange, ScanPrel, UnionExchange
 from engine.plan.rel import Rel
+from engine.plan.sharing import SharedScanPrel, WithPrel, WorkTable, work_tables_read
 from engine.plan.table import Table
-from engine.plan.traits import SINGLETON, Traits
+from engine.plan.traits import SINGLETON, Traits, physical
 
 
 @node
@@ -81,6 +82,8 @@ class Fragment:
     """Runtime filters whose keys the tasks return beside their rows."""
     awaits: dict[int, int] = field(default_factory=dict)
     """For each runtime filter from elsewhere, the fragment that supplies it."""
+    shared: bool = False
+    """Several receivers read its rows, each under columns of its own."""
 
     @property
     def senders(self) -> list[int]:
@@ -95,26 +98,66 @@ class Fragment:
 
 def cut(plan: Rel, estimates: Mapping[Rel, float], partitions: int) -> list[Fragment]:
     """The plan's fragments. They and their steps are numbered as Drill does: breadth first."""
-    fragments: list[Fragment] = []
-    pending: list[tuple[Rel, Exchange | None, int]] = [(plan, None, 1)]
-    for id, (top, exchange, receivers) in enumerate(pending):
-        width = 1 if top.traits.distribution == SINGLETON else partitions
+    return _Cutter(plan, estimates, partitions).fragments()
+
+
+class _Cutter:
+    def __init__(self, plan: Rel, estimates: Mapping[Rel, float], partitions: int) -> None:
+        self._estimates, self._partitions = estimates, partitions
+        nodes = list(plan.walk())
+        self._recurses = any(isinstance(rel, WorkTable) for rel in nodes)
+        # In a plan of one task, a share is held in that task's memory.
+        spread = any(rel.traits.distribution != SINGLETON for rel in nodes)
+        self._shares = {rel.id: rel for rel in nodes if spread and isinstance(rel, WithPrel)}
+        self._producers: dict[int, int] = {}
+        self._pending: list[tuple[Rel, Exchange | None, int]] = [(plan, None, 1)]
+
+    def fragments(self) -> list[Fragment]:
+        fragments = [self._fragment(id, *each) for id, each in enumerate(self._pending)]
+        for id in self._producers.values():
+            fragments[id].shared = True
+        return fragments
+
+    def _fragment(self, id: int, top: Rel, exchange: Exchange | None, receivers: int) -> Fragment:
+        width = 1 if top.traits.distribution == SINGLETON else self._partitions
         roots: list[Step] = []
         queue = deque([(top, roots)])
         number = 0 if id == 0 else 1
         while queue:
             rel, siblings = queue.popleft()
+            while self._is_skipped(rel):
+                rel = rel.inputs[0]
             stubs = [Stub(input.columns, input.traits) for input in rel.inputs]
-            step = Step(f"{id:02}-{number:02}", rel.with_inputs(stubs), estimates[rel])
+            step = Step(f"{id:02}-{number:02}", rel.with_inputs(stubs), self._estimates[rel])
             siblings.insert(0, step)
             number += 1
             if isinstance(step.node, Exchange):
-                step.sender = len(pending)
-                pending.append((rel.inputs[0], step.node, width))
+                step.sender = len(self._pending)
+                self._pending.append((rel.inputs[0], step.node, width))
+            elif isinstance(rel, SharedScanPrel) and rel.id in self._shares:
+                step.node, step.sender = self._receiver_of_share(rel, width)
             else:
                 queue.extend((input, step.inputs) for input in reversed(rel.inputs))
-        fragments.append(Fragment(id, roots[0], width, exchange, receivers))
-    return fragments
+        return Fragment(id, roots[0], width, exchange, receivers)
+
+    def _is_skipped(self, rel: Rel) -> bool:
+        if isinstance(rel, WithPrel):
+            return rel.id in self._shares
+        # A recursion loops within one task, where the rows are together whatever their keys.
+        return self._recurses and isinstance(rel, Exchange) and bool(work_tables_read(rel))
+
+    def _receiver_of_share(self, scan: SharedScanPrel, width: int) -> tuple[Exchange, int]:
+        share = self._shares[scan.id]
+        kind = UnionExchange if scan.distribution == SINGLETON else RoundRobinExchange
+        if scan.id not in self._producers:
+            self._producers[scan.id] = len(self._pending)
+            sending = kind(Stub(share.sources, share.producer.traits))
+            self._pending.append((share.producer, sending, width))
+        read = dict(zip(scan.places, scan.outputs, strict=True))
+        sent = zip(share.places, share.sources, strict=True)
+        columns = tuple(read.get(place) or source.fresh() for place, source in sent)
+        traits = physical(share.producer.traits.distribution.through({}))
+        return kind(Stub(columns, traits)), self._producers[scan.id]
 
 
 def inputs_across(step: Step, fragments: list[Fragment]) -> list[Step]:

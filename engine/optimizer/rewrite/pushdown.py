@@ -50,9 +50,7 @@ def filter_project_transpose(_: Context, filter: Filter, project: Project) -> It
 @rule(Pattern(Filter, Pattern(Aggregate, where=lambda aggregate: bool(aggregate.keys))))
 def filter_aggregate_transpose(_: Context, filter: Filter, aggregate: Aggregate) -> Iterator[Rel]:
     """A test of the keys keeps or drops a whole group."""
-    below, above = _split(filter.conjuncts, _reads_only(frozenset(aggregate.keys)))
-    if below:
-        yield filtered(aggregate.replace(input=filtered(aggregate.input, below)), above)
+    yield from pushed_below(filter, aggregate, frozenset(aggregate.keys))
 
 
 @rule(Pattern(Filter, Pattern(UnionAll)))
@@ -150,6 +148,13 @@ def project_merge(_: Context, top: Project, bottom: Project) -> Iterator[Rel]:
 def project_remove(_: Context, project: Project) -> Iterator[Rel]:
     if not project.defines and project.column_set == project.input.column_set:
         yield project.input
+
+
+def pushed_below(filter: Filter, rel: Rel, columns: frozenset[Column]) -> Iterator[Rel]:
+    """`filter` over `rel`, with the conjuncts that read only `columns` moved to its input."""
+    below, above = _split(filter.conjuncts, _reads_only(columns))
+    if below:
+        yield filtered(rel.with_inputs([filtered(rel.inputs[0], below)]), above)
 
 
 def _tightened(join: Join, conjuncts: Iterable[Expr]) -> JoinKind:

@@ -1,0 +1,85 @@
+"""Operators that make several rows of one."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow.compute as pc
+
+from engine.columns.batch import BATCH_ROWS, Batch
+from engine.columns.convert import from_arrow
+from engine.columns.rows import all_rows, gather
+from engine.columns.vector import Numbers, Vector, buffer_values, constant
+from engine.exec.operators.base import Operator
+from engine.functions.evaluate import Evaluator
+from engine.kernels.jit import Array
+from engine.plan.multiply import ExpandPrel, RepeatPrel, UnnestPrel
+from engine.types import BIGINT
+
+
+class RepeatOp(Operator):
+    def __init__(self, node: RepeatPrel, task: int, tasks: int) -> None:
+        self._node = node
+        self._share = (task, tasks) if node.shared else (0, 1)
+
+    def push(self, batch: Batch) -> Iterator[Batch]:
+        counts = _or_zero(Evaluator(batch)(self._node.count))
+        for rows, numbers in _copies(counts, *self._share):
+            numbered = Batch(len(rows), {self._node.number: Numbers(BIGINT, numbers)})
+            yield batch.take(rows).beside(numbered)
+
+
+class UnnestOp(Operator):
+    def __init__(self, node: UnnestPrel) -> None:
+        self._node = node
+
+    def push(self, batch: Batch) -> Iterator[Batch]:
+        lists = [_Lists(vector) for vector in batch.vectors(self._node.lists)]
+        for rows, numbers in _copies(functools.reduce(np.maximum, (e.sizes for e in lists))):
+            values = [*(each.elements(rows, numbers) for each in lists), Numbers(BIGINT, numbers)]
+            yield batch.take(rows).beside(Batch.of(len(rows), self._node.defines, values))
+
+
+class ExpandOp(Operator):
+    def __init__(self, node: ExpandPrel) -> None:
+        self._node = node
+
+    def push(self, batch: Batch) -> Iterator[Batch]:
+        evaluate = Evaluator(batch)
+        for variant in self._node.variants:
+            yield batch.beside(Batch.of(batch.rows, self._node.outputs, map(evaluate, variant)))
+
+
+class _Lists:
+    def __init__(self, vector: Vector) -> None:
+        array = vector.array
+        lengths = pc.list_value_length(array).fill_null(0).cast(BIGINT.arrow)
+        self.sizes = buffer_values(lengths, np.dtype(np.int64))
+        self._starts = np.cumsum(self.sizes) - self.sizes
+        self._values = from_arrow(array.flatten(), vector.type.fields[0][1])
+
+    def elements(self, rows: Array, places: Array) -> Vector:
+        if not len(self._values):
+            return constant(self._values.type, None, len(rows))
+        inside = places < gather(self.sizes, rows)
+        values = self._values.take(((gather(self._starts, rows) + places) * inside).astype(np.int32))
+        return values if inside.all() else values.masked(inside)
+
+
+def _or_zero(counts: Vector) -> Array:
+    values: Array = np.maximum(counts.values, 0, dtype=np.int64)
+    return values if counts.valid is None else values * counts.valid
+
+
+def _copies(counts: Array, task: int = 0, tasks: int = 1) -> Iterator[tuple[Array, Array]]:
+    """A task's share of the copies, a batch at a time: the row of each, and its number."""
+    stops = np.cumsum(counts)
+    starts, total = stops - counts, int(stops[-1])
+    last = total * (task + 1) // tasks
+    for start in range(total * task // tasks, last, BATCH_ROWS):
+        stop = min(start + BATCH_ROWS, last)
+        sizes = np.clip(stops, start, stop) - np.clip(starts, start, stop)
+        rows = np.repeat(all_rows(len(counts)), sizes)
+        yield rows, np.arange(start, stop) - gather(starts, rows)

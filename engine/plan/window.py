@@ -1,0 +1,77 @@
+"""Window functions."""
+
+from __future__ import annotations
+
+import enum
+
+from engine.plan.expr import AggregateCall, Column
+from engine.plan.node import Node, node
+from engine.plan.physical import Prel
+from engine.plan.rel import Rel
+from engine.plan.traits import Collation
+
+
+class Unit(enum.Enum):
+    ROWS = "ROWS"
+    RANGE = "RANGE"
+    GROUPS = "GROUPS"
+
+
+class Side(enum.IntEnum):
+    PRECEDING = -1
+    CURRENT = 0
+    FOLLOWING = 1
+
+
+class Exclusion(enum.Enum):
+    NO_OTHERS = "NO OTHERS"
+    CURRENT_ROW = "CURRENT ROW"
+    GROUP = "GROUP"
+    TIES = "TIES"
+
+
+@node
+class Edge(Node):
+    """One end of a frame. Without a `distance`, a side other than the current row is unbounded."""
+
+    side: Side
+    distance: Column | None = None
+    """A number of rows or of groups. In a RANGE, the value at which the frame ends."""
+    key: Column | None = None
+    """In a RANGE, the value that the rows are ordered by, at the type of `distance`."""
+
+
+@node
+class Frame(Node):
+    unit: Unit = Unit.RANGE
+    start: Edge = Edge(Side.PRECEDING)  # noqa: RUF009
+    end: Edge = Edge(Side.CURRENT)  # noqa: RUF009
+    exclusion: Exclusion = Exclusion.NO_OTHERS
+
+
+@node
+class WindowCall(Node):
+    """An aggregate or a window function, over each row's frame."""
+
+    call: AggregateCall
+    frame: Frame = Frame()  # noqa: RUF009
+    ignore_nulls: bool = False
+
+
+@node
+class Window(Rel):
+    """Each row, with the values of functions that share one partitioning and one order."""
+
+    input: Rel
+    partition: tuple[Column, ...]
+    order: Collation
+    calls: tuple[WindowCall, ...]
+
+    @property
+    def defines(self) -> tuple[Column, ...]:
+        return tuple(each.call.output for each in self.calls)
+
+
+@node
+class WindowPrel(Prel, Window):
+    """Its input comes a partition after another, each in order."""
