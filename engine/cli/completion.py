@@ -14,8 +14,7 @@ from engine.cli.catalog_text import KEYWORDS, identifier
 from engine.cli.interpreter import COMMANDS
 from engine.connection import Connection
 from engine.errors import Error
-from engine.functions.aggregate_registry import AGGREGATES
-from engine.functions.registry import SCALARS
+from engine.functions.resolve import function_names
 from engine.settings.definition import DEFINITIONS
 
 Offer = tuple[str, str]
@@ -71,7 +70,7 @@ class SqlCompleter(Completer):
             yield from (
                 (word.lower() if typed.islower() else word, "") for word in sorted(KEYWORDS)
             )
-            functions = {*SCALARS, *AGGREGATES, *self._con.session.catalog.functions}
+            functions = {*function_names(), *self._con.session.catalog.functions}
             yield from ((f"{name}(", "function") for name in sorted(functions))
 
     def _tables(self) -> Iterator[Offer]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import functools
 import io
+import itertools
 import os
 import shutil
 import sys
@@ -17,12 +18,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from engine.cli.json_lines import json_lines
+from engine.columns.convert import from_arrow
 from engine.display import box
 from engine.display.escapes import visible_lines
 from engine.display.frames import unique_names
 from engine.display.preview import SHOWN_ROWS, Preview, text_rows
 from engine.errors import UnsupportedError
 from engine.result import Result
+from engine.storage.csv_text import csv_header, csv_rows
 
 Chunk: TypeAlias = "bytes | pa.Buffer"
 
@@ -59,7 +62,13 @@ def table(result: Result, layout: Layout) -> Iterator[Chunk]:
 
 
 def csv(result: Result) -> Iterator[Chunk]:
-    raise UnsupportedError("CSV output is not supported")
+    def spell(batch: pa.RecordBatch) -> Chunk:
+        return csv_rows(list(map(from_arrow, batch.columns, result.types)))
+
+    rows = _in_parallel(spell, result)
+    # A query that fails at once leaves no header behind.
+    first = list(itertools.islice(rows, 1))
+    return itertools.chain([csv_header(result.columns)], first, rows)
 
 
 def jsonl(result: Result) -> Iterator[Chunk]:
