@@ -12,10 +12,12 @@ import pyarrow as pa
 from engine.columns.ordering import Direction
 from engine.errors import Error
 from engine.functions.registry import is_volatile
+from engine.optimizer.phases import Extensions, optimize
 from engine.plan.expr import AggregateCall, Column, SortKey, expressions_in
 from engine.plan.logical import Aggregate, Limit, Screen
 from engine.plan.rel import Rel
 from engine.plan.traits import Collation
+from engine.settings.definition import Settings
 from engine.validate.compare import ROUNDING, mismatch
 from engine.validate.reference import last_limit
 from engine.validate.trial import Trials
@@ -23,6 +25,7 @@ from engine.validate.values import Tolerance
 
 # A sum of floats may be off by this many roundings of the sum of its terms' magnitudes.
 _ROUNDINGS = 8
+_ORDERLESS = ("count", "sum", "min", "max")
 
 # Builds a node again, with ties among its input rows broken by the given keys.
 _Decided = Callable[[Collation], Rel]
@@ -72,8 +75,9 @@ class Leeway:
 
     def _rows(self, rel: Rel, columns: Sequence[Column]) -> pa.Table | None:
         query = Screen(rel, tuple(columns), tuple(column.name for column in columns))
+        # With the stock rules and settings: a wrong rule must not supply its own excuse.
         try:
-            fragments = self._trials.session.optimize(query).fragments
+            fragments = optimize(query, Settings(), 1, Extensions()).fragments
         except Error:
             return None
         return self._trials.run(fragments).rows
@@ -94,7 +98,7 @@ def _(limit: Limit) -> Iterator[tuple[str, Sequence[Column], _Decided]]:
 
 @_choices.register
 def _(aggregate: Aggregate) -> Iterator[tuple[str, Sequence[Column], _Decided]]:
-    for call in (call for call in aggregate.calls if call.args):
+    for call in (call for call in aggregate.calls if call.args and call.name not in _ORDERLESS):
 
         def decided(keys: Collation, call: AggregateCall = call) -> Rel:
             return aggregate.replace(calls=(call.replace(order=call.order + keys),))

@@ -45,7 +45,7 @@ class Reference:
         self._oracle, self._sql, self._query = oracle, sql, query
         self._parameters = parameters
         self._rankings: dict[int, _Ranking] = {}
-        self.rows = self._ask(sql, parameters)
+        self.rows = self._oracle.answer(sql, parameters)
 
     def difference(self, actual: pa.Table) -> str | None:
         """The first difference, in words; None if there is none."""
@@ -78,14 +78,10 @@ class Reference:
 
     def is_repeatable(self, tolerance: Tolerance) -> bool:
         """Whether the oracle, asked again, agrees with itself."""
-        return not self.mismatch(self._ask(self._sql, self._parameters), tolerance)
-
-    def _ask(self, sql: str, parameters: Sequence[Any]) -> pa.Table:
-        return self._oracle.answer(sql, parameters) if parameters else self._oracle.answer(sql)
+        return not self.mismatch(self._oracle.answer(self._sql, self._parameters), tolerance)
 
     def _convert(self, function: str, text: str) -> str:
-        quoted = text.replace("'", "''")
-        return str(self._ask(f"SELECT {function}('{quoted}')", ())[0][0].as_py())
+        return str(self._oracle.answer(f"SELECT {function}(?)", [text])[0][0].as_py())
 
     @functools.cached_property
     def _syntax(self) -> dict[str, Any]:
@@ -132,7 +128,7 @@ class Reference:
         tree = json.dumps({"error": False, "statements": [{"node": node}]})
         kept = len(self._parameters) - json.dumps(limit).count('"VALUE_PARAMETER"')
         sql = f"{self._convert('json_deserialize_sql', tree)} LIMIT {count}"
-        return self._ask(sql, self._parameters[:kept])
+        return self._oracle.answer(sql, self._parameters[:kept])
 
     def _runs(self, ranking: _Ranking, actual: pa.Table, start: int, tie: Tolerance) -> Array:
         """A rising number for each run of rows that tie."""

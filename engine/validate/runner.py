@@ -48,8 +48,7 @@ def validate(
     that id. An id means the same plan as long as the query, data, settings and `seed` do."""
     _check_options(max_plans, seed, time_budget, plan)
     query = session.bind(sql, parameters)
-    oracle = _oracle(session)
-    with contextlib.closing(oracle.duckdb):
+    with contextlib.closing(_oracle(session)) as oracle:
         reference, field = Reference(oracle, sql, query, parameters), Field(session, query, seed)
         if plan is not None and plan >= min(field.count, _MOST_PLANS):
             raise SettingError(
