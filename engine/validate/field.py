@@ -36,9 +36,13 @@ class Field:
 
     def __iter__(self) -> Iterator[Candidate]:
         yield self.chosen
+        listed = 1
         for each in self._rivals.varied(self._search.search.planner.provenance, self._seed):
             if each.plan != self.chosen.alternative.plan or self.chosen.search is not self._search:
+                listed += 1
                 yield Candidate(self._search, each)
+        # The memo may reach one plan in two ways, and then counts it twice.
+        self.count = listed
 
     def kin_of(self, candidate: Candidate) -> tuple[Candidate, Iterator[Candidate]]:
         """The same plan in a memo that has every alternative, and the plans of that memo."""

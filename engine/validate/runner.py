@@ -50,18 +50,16 @@ def validate(
     query = session.bind(sql, parameters)
     with contextlib.closing(_oracle(session)) as oracle:
         reference, field = Reference(oracle, sql, query, parameters), Field(session, query, seed)
-        if plan is not None and plan >= min(field.count, _MOST_PLANS):
-            raise SettingError(
-                f"there is no plan {plan}: the last is {min(field.count, _MOST_PLANS) - 1}"
-            )
         judge = _Judge(Trials(session, time_budget), reference, field)
         strategies, reports = Strategies(), []
         for id, candidate in enumerate(
-            itertools.islice(field, min(max_plans, _MOST_PLANS) if plan is None else plan + 1)
+            itertools.islice(field, max_plans if plan is None else plan + 1)
         ):
             strategy = strategies.of(candidate.alternative.plan)
             if plan in (None, id):
                 reports.append(judge.report(id, strategy, candidate))
+        if not reports:
+            raise SettingError(f"there is no plan {plan}: the last is {field.count - 1}")
         judge.assign_blame(reports)
     return Report(sql, reports, field.count, seed)
 
@@ -149,5 +147,7 @@ def _check_options(max_plans: int, seed: int, time_budget: float, plan: int | No
     ):
         if not isinstance(value, int) or value < least:
             raise SettingError(f"{name} must be a whole number, at least {least}, not {value!r}")
+    if max(max_plans, plan or 0) > _MOST_PLANS:
+        raise SettingError(f"max_plans and plan may be at most {_MOST_PLANS}")
     if not isinstance(time_budget, int | float) or not 0 < time_budget < math.inf:
         raise SettingError(f"time_budget must be a positive number of seconds, not {time_budget!r}")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import random
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -19,6 +20,7 @@ _BONUS_GROWTH = 1.6
 _NEW_KIND = 10
 # Sampling starts with the parts that cost less than this many times the cheapest plan.
 _AFFORDABLE = 30
+_SAME_COST = 1 + 1e-9
 
 
 class Alternative(NamedTuple):
@@ -110,11 +112,24 @@ class Alternatives:
             cost = self._memo.cost
             members = [member for member in subset.rels if cost(member) < self._ceiling]
             members.sort(key=lambda member: (member is not subset.best, cost(member)))
-            found = (self._option(member, subset, above, trait) for member in members)
+            found = (self._option(member, subset, above, trait) for member in self._widest(members))
             options = [option for option in found if option and option.count]
             self._known[key] = _Place(options, sum(option.count for option in options))
             self._places.append(self._known[key])
         return self._known[key]
+
+    def _widest(self, members: list[Rel]) -> Iterator[Rel]:
+        """Leave out a member if a twin that asks less of its inputs has all of its plans."""
+        twins: dict[Hashable, list[Rel]] = defaultdict(list)
+        for member in members:
+            twins[_operation(member)].append(member)
+        for member in members:
+            rivals = (twin for twin in twins[_operation(member)] if twin is not member)
+            limit = self._memo.cost(member) * _SAME_COST
+            if not any(
+                _asks_less(twin, member) and self._memo.cost(twin) <= limit for twin in rivals
+            ):
+                yield member
 
     def _option(
         self, member: Rel, subset: RelSubset, above: frozenset[type], trait: int | None
@@ -183,3 +198,13 @@ class Alternatives:
             drawn = generator.randrange(start, self.count)
             yield self.nth(moved.get(drawn, drawn))
             moved[drawn] = moved.get(start, start)
+
+
+def _operation(member: Rel) -> Hashable:
+    return type(member), member.attributes, tuple(input.live.set for input in inputs_of(member))
+
+
+def _asks_less(twin: Rel, member: Rel) -> bool:
+    pairs = list(zip(member.inputs, twin.inputs, strict=True))
+    is_other = any(own.traits != other.traits for own, other in pairs)
+    return is_other and all(own.traits.satisfies(other.traits) for own, other in pairs)
