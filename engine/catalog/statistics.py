@@ -14,10 +14,12 @@ import numpy as np
 from engine.columns.combine import concat
 from engine.columns.grouping import group_rows
 from engine.columns.vector import Vector
+from engine.errors import Error
 from engine.plan.table import Field, Split, Table
 
 _SAMPLE_ROWS_PER_SPLIT = 2048
 _COUNTED_ROWS_PER_SPLIT = 65_536
+_DISTINCT_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -53,18 +55,35 @@ def column_statistics(table: Table, field: Field) -> ColumnStatistics:
     return known[field]
 
 
+def distinct_values(table: Table, field: Field, may_read: bool) -> float:
+    if (exact := table.distinct_count(field)) is not None:
+        return exact
+    if may_read:
+        return column_statistics(table, field).distinct
+    bounds = _bounds(table.ranges(field))
+    return min(table.rows, bounds[1] - bounds[0] + 1) if bounds else table.rows * _DISTINCT_SHARE
+
+
+def _bounds(ranges: Sequence[tuple[int, int]] | None) -> tuple[int, int] | None:
+    return (min(r[0] for r in ranges), max(r[1] for r in ranges)) if ranges else None
+
+
 def _measure(table: Table, field: Field) -> ColumnStatistics:
-    samples = [
-        (_take_sample if split.identity is None else _cached_sample)(split, field)
-        for split in table.sample_splits()
-    ]
+    try:
+        samples = [
+            (_take_sample if split.identity is None else _cached_sample)(split, field)
+            for split in table.sample_splits()
+        ]
+    except Error:
+        # The query may never read the damaged part. If it does, its scan reports the fault.
+        samples = []
     values = concat(field.type, [sample.values for sample in samples])
     if not samples:
-        return ColumnStatistics(1, values, None, clustered=False)
+        return ColumnStatistics(max(table.rows * _DISTINCT_SHARE, 1), values, None, clustered=False)
     counted = sum(sample.counted for sample in samples) / len(samples)
     seen = sum(sample.distinct for sample in samples) / len(samples)
     ranges = table.ranges(field)
-    bounds = (min(r[0] for r in ranges), max(r[1] for r in ranges)) if ranges else None
+    bounds = _bounds(ranges)
     clustered = ranges is not None and _are_clustered(ranges)
     if clustered or _come_in_runs(values, seen / counted):
         distinct = seen / counted * table.rows

@@ -4,30 +4,39 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from engine.optimizer.estimate import Estimator
 from engine.optimizer.volcano.memo import RelSet
 from engine.plan import physical
+from engine.plan.expr import Column
 from engine.plan.rel import Rel
+from engine.plan.traits import Distribution
+from engine.settings.planner import BROADCAST_FACTOR
 
-# Nanoseconds for one row, unless named otherwise.
+# Nanoseconds for one row, unless named otherwise. benchmarks/calibrate.py checks them.
 SCAN_COLUMN = 0.2
 EXPRESSION = 0.5
 PROBE = 2.0
 BUILD = 6.0
-BUILD_COLUMN = 1.5
+BUILD_BYTE = 0.4
 JOIN_OUTPUT = 2.0
 PAIR = 4.0
-GROUP_KEY = 2.5
-NEW_GROUP = 5.0
+GROUP_KEY_BYTE = 0.6
+NEW_GROUP = 10.0
 ACCUMULATE = 1.0
 COMPARE = 1.5
-ROUTE = 4.0
+ROUTE = 3.0
+ROUTE_KEY_BYTE = 0.25
 MOVE_BYTE = 0.5
 UNKNOWN_OPERATOR = 5.0
+NANOS_PER_OPERATOR = 1e4
 NANOS_PER_FRAGMENT = 1e6
 
+# A table of this many keys has outgrown the processor's cache, and each key costs so much more.
+_UNCACHED_KEYS = 200_000
+_UNCACHED_FACTOR = 2.5
 _STRING_BYTES = 24
 _NUMBER_BYTES = 4
 
@@ -43,16 +52,47 @@ class Load(NamedTuple):
 
 
 class CostModel:
-    def __init__(self, estimator: Estimator) -> None:
-        self._estimator = estimator
+    """A node takes as long as its busiest task."""
+
+    def __init__(self, estimator: Estimator, work: Callable[[Rel, Load], float]) -> None:
+        self._estimator, self._work = estimator, work
+        self._speedup = functools.cache(self._speedup_of)
 
     def __call__(self, rel: Rel, set: RelSet) -> float:
-        estimator = self._estimator
+        estimator, distribution = self._estimator, rel.traits.distribution
         given = estimator.rows(set.original)
         taken = estimator.rows(rel.inputs[0]) if rel.inputs else given
-        tasks = estimator.partitions if rel.traits.distribution.is_partitioned else 1
-        nanos = work_of(rel, Load(taken, given, tasks, estimator)) / tasks
-        return (nanos + NANOS_PER_FRAGMENT * isinstance(rel, physical.Exchange)) * 1e-9
+        tasks = estimator.partitions if distribution.is_partitioned else 1
+        nanos = self._work(rel, Load(taken, given, tasks, estimator)) / self._speedup(distribution)
+        nanos += NANOS_PER_FRAGMENT if isinstance(rel, physical.Exchange) else NANOS_PER_OPERATOR
+        if isinstance(rel, physical.BroadcastExchange):
+            nanos *= estimator.settings[BROADCAST_FACTOR]
+        return nanos * 1e-9
+
+    def _speedup_of(self, distribution: Distribution) -> float:
+        """The fewer values the hashed keys have, the more unevenly they fall on the tasks."""
+        tasks = self._estimator.partitions if distribution.is_partitioned else 1
+        if not distribution.keys:
+            return tasks
+        values = max(self._estimator.groups(1e30, distribution.keys), 1)
+        return tasks * values / (tasks + values - 1)
+
+
+def bytes_of(columns: Iterable[Column]) -> int:
+    return sum([_STRING_BYTES if column.type.is_bytes else _NUMBER_BYTES for column in columns])
+
+
+def building(rows: float, row_bytes: float) -> float:
+    """Holding rows, and indexing them by their keys."""
+    return rows * (BUILD * _cache_penalty(rows) + row_bytes * BUILD_BYTE)
+
+
+def shuffling(rows: float, row_bytes: float) -> float:
+    return rows * (ROUTE + 2 * row_bytes * MOVE_BYTE)
+
+
+def _cache_penalty(keys: float) -> float:
+    return 1 + (_UNCACHED_FACTOR - 1) * min(keys / _UNCACHED_KEYS, 1)
 
 
 @functools.singledispatch
@@ -86,17 +126,23 @@ def _(project: physical.ProjectPrel, load: Load) -> float:
 
 @work_of.register
 def _(aggregate: physical.AggPrel, load: Load) -> float:
-    per_row = len(aggregate.keys) * GROUP_KEY + len(aggregate.calls) * ACCUMULATE
-    return load.taken * per_row + load.given * NEW_GROUP
+    # Sorted input saves StreamAgg nothing but memory: it numbers the keys in the same way.
+    per_row = bytes_of(aggregate.keys) * GROUP_KEY_BYTE + len(aggregate.calls) * ACCUMULATE
+    return load.taken * per_row + load.given * NEW_GROUP * _cache_penalty(load.given)
 
 
 @work_of.register
 def _(join: physical.JoinPrel, load: Load) -> float:
     held = load.estimator.rows(join.build)
     copies = 1 if join.build.traits.distribution.is_partitioned else load.tasks
-    building = held * copies * (BUILD + row_bytes(join.build) / 4 * BUILD_COLUMN)
-    probing = PROBE if isinstance(join, physical.HashJoinPrel) else held * PAIR
-    return building + load.taken * probing + load.given * JOIN_OUTPUT
+    if isinstance(join, physical.NestedLoopJoinPrel):
+        probing = held * PAIR
+    else:
+        probing = PROBE * max(len(join.keys), 1) + COMPARE * isinstance(
+            join, physical.MergeJoinPrel
+        )
+    holding = copies * building(held, bytes_of(join.build.columns))
+    return holding + load.taken * probing + load.given * JOIN_OUTPUT
 
 
 @work_of.register
@@ -111,13 +157,11 @@ def _(top: physical.TopNPrel, load: Load) -> float:
 
 @work_of.register
 def _(exchange: physical.Exchange, load: Load) -> float:
-    per_row = row_bytes(exchange) * MOVE_BYTE
-    if exchange.traits.distribution.is_partitioned:
-        per_row = 2 * per_row + ROUTE
-    if exchange.traits.collation:
-        per_row += COMPARE * math.log2(load.estimator.partitions + 1)
-    return load.given * per_row
-
-
-def row_bytes(rel: Rel) -> int:
-    return sum(_STRING_BYTES if column.type.is_bytes else _NUMBER_BYTES for column in rel.columns)
+    _, distribution, collation, _ = exchange.traits
+    row_bytes = bytes_of(exchange.columns)
+    if distribution.is_partitioned:
+        hashing = load.given * bytes_of(distribution.keys) * ROUTE_KEY_BYTE
+        work = shuffling(load.given, row_bytes) + hashing
+    else:
+        work = load.given * row_bytes * MOVE_BYTE
+    return work + bool(collation) * load.given * COMPARE * math.log2(load.estimator.partitions + 1)

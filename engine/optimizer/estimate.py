@@ -7,9 +7,10 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from engine.optimizer.selectivity import guess, scan_selectivity, statistics_of
+from engine.catalog.statistics import distinct_values
+from engine.optimizer.selectivity import guess, scan_selectivity
 from engine.optimizer.volcano.memo import RelSubset
-from engine.plan.expr import NOT_DISTINCT, Call, Column, Expr
+from engine.plan.expr import NOT_DISTINCT, Call, Column, Expr, is_call
 from engine.plan.logical import (
     Aggregate,
     Filter,
@@ -22,30 +23,46 @@ from engine.plan.logical import (
     Values,
 )
 from engine.plan.physical import AggPrel, LimitPrel, Phase, TopNPrel
-from engine.plan.rel import Rel
+from engine.plan.rel import Alternatives, Rel
+from engine.plan.table import Field, Table
+from engine.settings.definition import Settings
+from engine.settings.planner import JOIN_ROW_FACTOR, USE_STATISTICS
 
 _LEAST_ANTI_SHARE = 0.1
 _UNKNOWN_ROWS = 1000.0
 
 
+class StatisticsProvider:
+    """Override what you know better than Tephra. None leaves a question to the next provider."""
+
+    def rows(self, rel: Rel) -> float | None:
+        """The rows of a logical node."""
+        return None
+
+    def distinct(self, table: Table, field: Field) -> float | None:
+        return None
+
+    def selectivity(self, table: Table, conjuncts: Sequence[Expr]) -> float | None:
+        """The share of a table's rows that pass a filter."""
+        return None
+
+
 class Estimator:
     """Estimates for the nodes of one query. Ask for a node's rows before its columns."""
 
-    def __init__(self, partitions: int) -> None:
-        self.partitions = partitions
+    def __init__(
+        self, partitions: int, settings: Settings, providers: Sequence[StatisticsProvider] = ()
+    ) -> None:
+        self.partitions, self.settings, self.providers = partitions, settings, providers
+        self._shares: dict[tuple[Expr, ...], float] = {}
         self._rows: dict[Rel, float] = {}
         self._origins: dict[Column, Rel] = {}
         self._domains: dict[Column, float] = {}
 
     def rows(self, rel: Rel) -> float:
-        if isinstance(rel, RelSubset):
-            rel = rel.set.original
         if (rows := self._rows.get(rel)) is None:
-            for input in rel.inputs:
-                self.rows(input)
-            for column in rel.defines:
-                self._origins.setdefault(column, rel)
-            rows = self._rows[rel] = min(max(rows_of(rel, self), 1.0), 1e30)
+            rows = self.rows(rel.set.original) if isinstance(rel, RelSubset) else self._count(rel)
+            self._rows[rel] = rows
         return rows
 
     def domain(self, expr: Expr) -> float:
@@ -53,13 +70,7 @@ class Estimator:
         if not isinstance(expr, Column):
             distinct = self._combinations(expr.columns)
             # A function tends to merge values; a cast or a sum does not.
-            keeps_apart = isinstance(expr, Call) and expr.name in (
-                "cast",
-                "+",
-                "-",
-                "*",
-                "coalesce",
-            )
+            keeps_apart = is_call(expr, "cast", "+", "-", "*", "coalesce")
             return distinct if keeps_apart else math.sqrt(distinct)
         if expr not in self._domains:
             origin = self._origins.get(expr)
@@ -82,7 +93,7 @@ class Estimator:
                 equalities.append(sides)
             else:
                 share *= guess(conjunct)
-        shares = (scan_selectivity(scan, each) for scan, each in by_scan.items())
+        shares = (self._scan_share(scan, tuple(each)) for scan, each in by_scan.items())
         return share * math.prod(shares) * self.equality_selectivity(equalities)
 
     def equality_selectivity(self, pairs: Iterable[tuple[Expr, Expr]]) -> float:
@@ -103,7 +114,7 @@ class Estimator:
         return self.rows(origin) if origin else 0.0
 
     def join_rows(self, kind: JoinKind, left: float, right: float, selectivity: float) -> float:
-        matches = right * selectivity
+        matches = right * selectivity * self.settings[JOIN_ROW_FACTOR]
         match kind:
             case JoinKind.INNER:
                 return left * matches
@@ -118,6 +129,24 @@ class Estimator:
             case JoinKind.ANTI:
                 return left * max(1 - matches, _LEAST_ANTI_SHARE)
         return left
+
+    def _count(self, rel: Rel) -> float:
+        for input in rel.inputs:
+            self.rows(input)
+        for column in rel.defines:
+            self._origins.setdefault(column, rel)
+        rows = _first_answer(provider.rows(rel) for provider in self.providers)
+        return min(max(rows_of(rel, self) if rows is None else rows, 1.0), 1e30)
+
+    def _scan_share(self, scan: Scan, conjuncts: tuple[Expr, ...]) -> float:
+        if (share := self._shares.get(conjuncts)) is None:
+            share = _first_answer(p.selectivity(scan.table, conjuncts) for p in self.providers)
+            if share is None and self.settings[USE_STATISTICS]:
+                share = scan_selectivity(scan, conjuncts)
+            elif share is None:
+                share = math.prod(map(guess, conjuncts))
+            self._shares[conjuncts] = share
+        return share
 
     def _combinations(self, columns: Iterable[Column]) -> float:
         by_origin: dict[Rel | None, list[float]] = defaultdict(list)
@@ -142,6 +171,11 @@ class Estimator:
 def rows_of(rel: Rel, estimator: Estimator) -> float:
     """The rows of one node. By default, those of its inputs together."""
     return sum(map(estimator.rows, rel.inputs)) if rel.inputs else _UNKNOWN_ROWS
+
+
+@rows_of.register
+def _(alternatives: Alternatives, estimator: Estimator) -> float:
+    return estimator.rows(alternatives.choices[0])
 
 
 @rows_of.register
@@ -192,7 +226,20 @@ def domain_of(origin: Rel, column: Column, estimator: Estimator) -> float:
 
 @domain_of.register
 def _(scan: Scan, column: Column, estimator: Estimator) -> float:
-    return statistics_of(scan, column).distinct
+    table, field = scan.table, scan.fields[scan.outputs.index(column)]
+    distinct = _first_answer(provider.distinct(table, field) for provider in estimator.providers)
+    if distinct is None:
+        distinct = distinct_values(table, field, may_read=estimator.settings[USE_STATISTICS])
+    return max(distinct, 1.0)
+
+
+@domain_of.register
+def _(aggregate: Aggregate, column: Column, estimator: Estimator) -> float:
+    groups = estimator.rows(aggregate)
+    if aggregate.calls[aggregate.defines.index(column)].name != "count":
+        return groups
+    # To have the sizes 1 to n, groups need n (n + 1) / 2 rows.
+    return min(groups, math.sqrt(2 * estimator.rows(aggregate.input)))
 
 
 @domain_of.register
@@ -204,6 +251,10 @@ def _(project: Project, column: Column, estimator: Estimator) -> float:
 def _(union: UnionAll, column: Column, estimator: Estimator) -> float:
     place = union.outputs.index(column)
     return max(estimator.domain(source[place]) for source in union.sources)
+
+
+def _first_answer(answers: Iterable[float | None]) -> float | None:
+    return next((answer for answer in answers if answer is not None), None)
 
 
 def equated(conjunct: Expr) -> tuple[Expr, Expr] | None:

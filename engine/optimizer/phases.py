@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 
 from engine.optimizer.context import Context, Search
 from engine.optimizer.cost import CostModel
 from engine.optimizer.estimate import Estimator
-from engine.optimizer.hep import HepPlanner
-from engine.optimizer.rewrite import prepare, pushdown, simplify
+from engine.optimizer.extensions import Extensions
+from engine.optimizer.hep import HepPlanner, RuleSet
+from engine.optimizer.hints import Hints
+from engine.optimizer.rewrite import drill_logical, prepare, pushdown, simplify
 from engine.optimizer.rewrite.decorrelate import decorrelate
 from engine.optimizer.rewrite.join_order import order_joins
 from engine.optimizer.rewrite.prune import prune_columns
@@ -19,22 +22,32 @@ from engine.optimizer.rules import (
     aggregate,
     analytic,
     basic,
+    eager_aggregate,
     exchange,
+    hinted,
     join,
+    join_shape,
     limit,
     range_sort,
     write,
 )
 from engine.optimizer.runtime_filters import add_runtime_filters
+from engine.optimizer.views.substitute import offer_views
+from engine.optimizer.volcano.converters import ConverterRule, TraitDef
+from engine.optimizer.volcano.drivers import IterativeRuleDriver, RuleDriver
 from engine.optimizer.volcano.memo import RelSubset
 from engine.optimizer.volcano.planner import VolcanoPlanner
+from engine.optimizer.volcano.top_down import TopDownRuleDriver
+from engine.plan import traits
 from engine.plan.fragment import Fragment, cut
+from engine.plan.hint import take_hints
 from engine.plan.logical import Screen
-from engine.plan.rel import Rel
-from engine.plan.traits import SINGLETON, physical
+from engine.plan.rel import Rel, first_choices
+from engine.settings import planner as options
 from engine.settings.definition import Settings
 from engine.settings.execution import RUNTIME_FILTERS
-from engine.settings.planner import ENABLE_JOIN_OPTIMIZATION
+
+__all__ = ["Extensions", "Optimized", "normalize", "optimize"]
 
 PUSHDOWN = (
     simplify.filter_reduce_expressions,
@@ -51,15 +64,30 @@ PUSHDOWN = (
     pushdown.prune_scan,
     *analytic.PUSHDOWN,
 )
-PREPARE = (
+PREPARE = (prepare.aggregate_expand_distinct, *analytic.PREPARE)
+TIDY = (
     pushdown.filter_merge,
+    pushdown.filter_project_transpose,
     prepare.filter_plain_tests_first,
     prepare.join_push_expressions,
-    prepare.aggregate_expand_distinct,
-    *analytic.PREPARE,
+    pushdown.project_merge,
+    pushdown.project_remove,
 )
-TIDY = (pushdown.project_merge, pushdown.project_remove)
-PHYSICAL = (
+LOGICAL = (
+    drill_logical.drill_scan_rule,
+    drill_logical.drill_filter_rule,
+    drill_logical.drill_project_rule,
+    drill_logical.drill_union_all_rule,
+    drill_logical.drill_join_rule,
+    drill_logical.drill_limit_rule,
+    drill_logical.drill_sort_rule,
+    drill_logical.drill_rel_rule,
+)
+JOIN_ORDER = (join_shape.join_commute, join_shape.join_associate)
+SEARCH = (
+    limit.sort_remove,
+    eager_aggregate.aggregate_join_transpose,
+    join_shape.join_to_correlate,
     basic.scan_prule,
     basic.values_prule,
     basic.filter_prule,
@@ -68,37 +96,53 @@ PHYSICAL = (
     basic.screen_prule,
     join.hash_join_prule,
     join.broadcast_hash_join_prule,
+    join.merge_join_prule,
     join.nested_loop_join_prule,
+    join_shape.correlate_prule,
     aggregate.hash_agg_prule,
     aggregate.two_phase_hash_agg_prule,
+    aggregate.hash_agg_pass_through,
     aggregate.stream_agg_prule,
     aggregate.two_phase_stream_agg_prule,
+    aggregate.stream_agg_pass_through,
+    aggregate.scalar_agg_prule,
+    aggregate.two_phase_scalar_agg_prule,
+    aggregate.convert_count_to_direct_scan,
     limit.limit_prule,
     limit.limit_exchange_transpose,
     limit.push_limit_to_top_n,
     *analytic.PHYSICAL,
     *write.PHYSICAL,
 )
-ENFORCERS = (exchange.enforce_distribution, exchange.enforce_collation, *range_sort.ENFORCERS)
-
-
-@dataclass
-class Extensions:
-    """What a connection adds to the optimizer."""
-
-    rules: list[Rule] = field(default_factory=list)
+TRAIT_DEFS = (
+    TraitDef(
+        "distribution",
+        traits.PHYSICAL,
+        lambda each: each.distribution,
+        traits.ANY,
+        (exchange.enforce_distribution, *range_sort.ENFORCERS),
+    ),
+    TraitDef(
+        "collation", traits.PHYSICAL, lambda each: each.collation, (), (exchange.enforce_collation,)
+    ),
+)
 
 
 @dataclass(frozen=True)
 class Optimized:
     """A finished search."""
 
-    logical: Rel
-    """The plan after all rewrites."""
+    rewritten: Rel
+    """What the search began with: the plan after all rewrites, with its alternatives."""
     search: Search
     root: RelSubset
     partitions: int
     rewrites_fired: frozenset[str]
+
+    @functools.cached_property
+    def logical(self) -> Rel:
+        """The likeliest of the plans that the search began with."""
+        return first_choices(self.rewritten)
 
     @functools.cached_property
     def best(self) -> tuple[Rel, dict[Rel, Rel]]:
@@ -112,9 +156,14 @@ class Optimized:
 
     @property
     def rules_used(self) -> frozenset[str]:
-        """The rewrites that fired, and the rules that made the cheapest plan."""
-        provenance = self.search.planner.provenance
-        return self.rewrites_fired.union(provenance[member] for member in self.best[1].values())
+        """The rewrites that fired, and the rules that led to the cheapest plan."""
+        steps = (step for each in self.best[1].values() for step in self.search.planner.trace(each))
+        return self.rewrites_fired.union(step.rule.name for step in steps)
+
+    @property
+    def rules_fired(self) -> frozenset[str]:
+        """The rules that had a new result, whether or not that won."""
+        return self.rewrites_fired.union(self.search.planner.provenance.values())
 
     def fragments_of(self, plan: Rel, members: Mapping[Rel, Rel]) -> list[Fragment]:
         """Any plan from the memo, ready to run."""
@@ -136,25 +185,71 @@ def optimize(
     exhaustive: bool = False,
 ) -> Optimized:
     """Search for the cheapest plan. An `exhaustive` search keeps the plans that cannot win, too."""
-    estimator, fired = Estimator(partitions), set[str]()
-    logical = _rewrite(query, Context(settings, estimator), fired)
-    rules = _enabled((*PHYSICAL, *extensions.rules), settings)
-    planner = VolcanoPlanner(rules, ENFORCERS, CostModel(estimator))
-    planner.context = search = Search(settings, estimator, planner)
-    root = planner.find_best(logical, physical(SINGLETON))
-    return Optimized(logical, search, root, partitions, frozenset(fired))
+    partitions = min(partitions, settings[options.MAX_WIDTH])
+    views = extensions.materializations
+    rel, hints = take_hints(views.without_stale_views(query) if views.by_name else query)
+    estimator = Estimator(partitions, settings, extensions.statistics)
+    context = Context(settings, estimator, Hints(hints), exhaustive)
+    hep = HepPlanner(context, extensions.listeners)
+
+    rel = decorrelate(rel)
+    if views.by_name and settings[options.ENABLE_VIEW_REWRITE]:
+        rel = offer_views(_comparable(rel, hep), views)
+    rel = _pruned(_apply(hep, rel, (*PUSHDOWN, *extensions.rewrites), PREPARE))
+    if settings[options.ENABLE_JOIN_OPTIMIZATION]:
+        rel = order_joins(rel, context)
+    rel = _apply(hep, rel, TIDY)
+
+    search = _new_search(context, extensions)
+    root = search.planner.find_best(_apply(hep, rel, LOGICAL), traits.physical(traits.SINGLETON))
+    return Optimized(rel, search, root, partitions, frozenset(hep.fired))
 
 
-def _rewrite(rel: Rel, context: Context, fired: set[str]) -> Rel:
-    def apply(rules: Iterable[Rule], rel: Rel) -> Rel:
-        return HepPlanner(_enabled(rules, context.settings), context, fired).rewrite(rel)
-
-    rel = apply(PUSHDOWN, decorrelate(rel))
-    if context.settings[ENABLE_JOIN_OPTIMIZATION]:
-        rel = order_joins(rel, context.estimator)
-    rel = apply(PREPARE, rel)
-    return apply(TIDY, rel.with_inputs([prune_columns(rel.inputs[0], rel.uses)]))
+def normalize(query: Screen) -> Rel:
+    """A view's definition, in the form in which queries are compared with it."""
+    context = Context(Settings(), Estimator(1, Settings()), Hints(), exhaustive=False)
+    return _comparable(decorrelate(take_hints(query)[0]), HepPlanner(context))
 
 
-def _enabled(rules: Iterable[Rule], settings: Settings) -> list[Rule]:
-    return [rule for rule in rules if all(settings[switch] for switch in rule.switches)]
+def _comparable(rel: Rel, hep: HepPlanner) -> Rel:
+    """A scan that has lost parts of its table no longer shows which conditions it stands for."""
+    return _pruned(_apply(hep, rel, (rule for rule in PUSHDOWN if rule is not pushdown.prune_scan)))
+
+
+def _pruned(screen: Rel) -> Rel:
+    return screen.with_inputs([prune_columns(screen.inputs[0], screen.uses)])
+
+
+def _apply(hep: HepPlanner, rel: Rel, *rule_lists: Iterable[Rule]) -> Rel:
+    is_on = functools.partial(_is_on, hep.context.settings)
+    return hep.run([RuleSet(list(filter(is_on, rules))) for rules in rule_lists], rel)
+
+
+def _new_search(context: Context, extensions: Extensions) -> Search:
+    settings = context.settings
+    by_rules = settings[options.JOIN_ENUMERATION] == "rules"
+    reorders = JOIN_ORDER if by_rules and settings[options.ENABLE_JOIN_OPTIMIZATION] else ()
+    planner = VolcanoPlanner(
+        CostModel(context.estimator, extensions.cost),
+        (*reorders, *SEARCH, *extensions.rules),
+        (*TRAIT_DEFS, *extensions.trait_defs),
+        extensions.driver or _driver(context),
+        accepts=functools.partial(_is_on, settings),
+    )
+    planner.context = search = Search(**vars(context), planner=planner)
+    planner.listeners, planner.budget = extensions.listeners, settings[options.SEARCH_BUDGET]
+    if context.hints:
+        planner.excludes = functools.partial(hinted.is_excluded, search)
+    return search
+
+
+def _driver(context: Context) -> Callable[[VolcanoPlanner], RuleDriver]:
+    if context.settings[options.RULE_DRIVER] == "iterative":
+        return IterativeRuleDriver
+    return functools.partial(TopDownRuleDriver, bounded=not context.exhaustive)
+
+
+def _is_on(settings: Settings, rule: Rule | ConverterRule) -> bool:
+    if (excluded := settings[options.EXCLUDE_RULES]) and re.fullmatch(excluded, rule.name):
+        return False
+    return isinstance(rule, ConverterRule) or all(map(settings.__getitem__, rule.switches))

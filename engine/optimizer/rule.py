@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import enum
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from engine.plan.rel import Rel
 from engine.settings.definition import Setting
@@ -12,45 +13,86 @@ from engine.settings.definition import Setting
 
 class Pattern:
     """An operand: a node of exactly this class (`Rel`: of any), whose first inputs match
-    `inputs`. The rest may be anything."""
+    `inputs`. The rest, and those given as None, may be anything."""
 
     def __init__(
-        self, kind: type[Rel], *inputs: Pattern, where: Callable[[Any], bool] | None = None
+        self, kind: type[Rel], *inputs: Pattern | None, where: Callable[[Any], bool] | None = None
     ) -> None:
         self.kind, self.inputs, self.where = kind, inputs, where
+        below = (each for input in inputs if input for each in input.operands)
+        self.operands: list[tuple[Pattern, int]] = [(self, 0), *((p, n + 1) for p, n in below)]
+        """This operand and those below in preorder, each with its distance from here."""
 
-    def accepts(self, rel: Rel) -> bool:
-        return self.kind in (type(rel), Rel) and (self.where is None or self.where(rel))
+    def fits(self, node_class: type[Rel]) -> bool:
+        return self.kind is node_class.pattern_class or self.kind is Rel
 
-    def bindings(self, rel: Rel, candidates: Callable[[Rel], list[Rel]]) -> list[tuple[Rel, ...]]:
+    def bindings(
+        self, rel: Rel, candidates: Callable[[Rel], Sequence[Rel]]
+    ) -> list[tuple[Rel, ...]]:
         """Each way to match at `rel`, as nodes in preorder. `candidates` opens up an input."""
-        if not self.accepts(rel):
+        if not self.fits(type(rel)) or (self.where and not self.where(rel)):
             return []
         found: list[tuple[Rel, ...]] = [(rel,)]
-        for pattern, input in zip(self.inputs, rel.inputs, strict=False):
-            below = [b for each in candidates(input) for b in pattern.bindings(each, candidates)]
-            found = [binding + rest for binding in found for rest in below]
+        for place, pattern in enumerate(self.inputs):
+            if pattern:
+                tops = candidates(rel.inputs[place]) if place < len(rel.inputs) else ()
+                below = [binding for top in tops for binding in pattern.bindings(top, candidates)]
+                found = [binding + rest for binding in found for rest in below]
         return found
 
-    def operands(self, depth: int = 0) -> Iterator[tuple[Pattern, int]]:
-        """The operands in preorder, each with its distance from the top."""
-        yield self, depth
-        for input in self.inputs:
-            yield from input.operands(depth + 1)
+
+class Stage(enum.IntEnum):
+    """What a rule does for the search. Matches of an earlier stage fire first."""
+
+    SUBSTITUTE = 0
+    """Its result is always better than what it matched."""
+    EXPLORE = 1
+    """It yields other logical plans."""
+    IMPLEMENT = 2
+    """It yields plans that can run."""
+    PASS_THROUGH = 3
+    """It fires for each subset that a consumer requires, and takes that before the matched nodes.
+    It yields plans that have the subset's traits because they ask the same of their inputs."""
+
+
+class Transformation(NamedTuple):
+    """What a rule yields if, besides its result, it knows pairs of nodes to be equivalent."""
+
+    result: Rel
+    equivalences: Sequence[tuple[Rel, Rel]] = ()
+
+
+OnMatch = Callable[..., Iterator[Rel | Transformation]]
 
 
 @dataclass(frozen=True, eq=False)
 class Rule:
     name: str
     pattern: Pattern
-    on_match: Callable[..., Iterator[Rel]]
+    on_match: OnMatch
     """Takes the planner's context, and then the matched nodes in preorder."""
     switches: tuple[Setting[bool], ...] = ()
     """The rule runs only while all of these are on."""
+    stage: Stage = Stage.IMPLEMENT
+    matches: Callable[..., bool] | None = None
+    """A guard, which takes what `on_match` takes."""
+    prunes_old: bool = False
+    """Once the rule has a result, the top node that it matched triggers no other."""
+
+
+class RuleMatch(NamedTuple):
+    rule: Rule
+    rels: tuple[Rel, ...]
 
 
 def rule(
-    pattern: Pattern, *switches: Setting[bool]
-) -> Callable[[Callable[..., Iterator[Rel]]], Rule]:
-    """Declare a rule. It runs only if `phases` lists it."""
-    return lambda on_match: Rule(on_match.__name__, pattern, on_match, switches)
+    pattern: Pattern,
+    *switches: Setting[bool],
+    stage: Stage = Stage.IMPLEMENT,
+    matches: Callable[..., bool] | None = None,
+    prunes_old: bool = False,
+) -> Callable[[OnMatch], Rule]:
+    """Declare a rule. It runs only if `phases` or a connection's extensions list it."""
+    return lambda on_match: Rule(
+        on_match.__name__, pattern, on_match, switches, stage, matches, prunes_old
+    )

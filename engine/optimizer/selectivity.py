@@ -59,10 +59,12 @@ def _range_share(statistics: ColumnStatistics, tests: list[tuple[str, int]]) -> 
 
 def _sample_share(scan: Scan, conjuncts: list[Expr]) -> float:
     statistics = {column: statistics_of(scan, column) for column in columns_of(conjuncts)}
-    rows = len(next(iter(statistics.values())).sample)
+    rows = min(len(each.sample) for each in statistics.values())
+    if not rows:
+        return math.prod(map(guess, conjuncts))
     sample = Batch(rows, {column: each.sample for column, each in statistics.items()})
     try:
         passed = select(sample, conjuncts).rows
     except Error:
         return math.prod(map(guess, conjuncts))
-    return max(passed, 0.3) / max(rows, 1)
+    return max(passed, 0.3) / rows

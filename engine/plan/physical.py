@@ -48,6 +48,11 @@ class ValuesPrel(Prel, logical.Values):
 
 
 @node
+class DirectScanPrel(ValuesPrel):
+    """The one row of an aggregation that a table's metadata answers."""
+
+
+@node
 class FilterPrel(Prel, logical.Filter):
     pass
 
@@ -87,7 +92,11 @@ class HashAggPrel(AggPrel):
 
 @node
 class StreamAggPrel(AggPrel):
-    """An aggregation without keys."""
+    """Its input is sorted by its keys, if it has any."""
+
+    @functools.cached_property
+    def traits(self) -> Traits:
+        return self.input.traits.through({key: key for key in self.keys})
 
 
 class JoinKey(NamedTuple):
@@ -127,13 +136,17 @@ class JoinPrel(Prel):
 
     @functools.cached_property
     def traits(self) -> Traits:
+        return physical(self.distribution)
+
+    @property
+    def distribution(self) -> Distribution:
         left, right = (self.build, self.probe) if self.swapped else (self.probe, self.build)
         # A row padded with NULLs is not where the hash of those NULLs would put it.
         if self.kind is JoinKind.FULL:
-            return physical(self.probe.traits.distribution.through({}))
+            return self.probe.traits.distribution.through({})
         if self.kind is JoinKind.INNER:
-            return physical(self.probe.traits.distribution)
-        return physical((right if self.kind is JoinKind.RIGHT else left).traits.distribution)
+            return self.probe.traits.distribution
+        return (right if self.kind is JoinKind.RIGHT else left).traits.distribution
 
 
 @node
@@ -144,6 +157,21 @@ class HashJoinPrel(JoinPrel):
 @node
 class NestedLoopJoinPrel(JoinPrel):
     """A join without keys, which tests every pair of rows."""
+
+
+@node
+class CorrelatePrel(NestedLoopJoinPrel):
+    """Filters the build rows for each probe row, though for many of those at once."""
+
+
+@node
+class MergeJoinPrel(JoinPrel):
+    """Both inputs are sorted by the keys, and only rows near the current key are held."""
+
+    @functools.cached_property
+    def traits(self) -> Traits:
+        keeps_order = self.kind in (JoinKind.INNER, JoinKind.SEMI, JoinKind.ANTI)
+        return physical(self.distribution, self.probe.traits.collation if keeps_order else ())
 
 
 @node
@@ -218,6 +246,17 @@ class HashToRandomExchange(Exchange):
     @functools.cached_property
     def traits(self) -> Traits:
         return physical(hashed(self.keys))
+
+
+@node
+class HashToMergeExchange(HashToRandomExchange):
+    """Each receiver also merges the senders' sorted rows."""
+
+    order: Collation
+
+    @functools.cached_property
+    def traits(self) -> Traits:
+        return physical(hashed(self.keys), self.order)
 
 
 @node

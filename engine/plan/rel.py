@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, Self
 
 from engine.plan.expr import Column, Expr, columns_of, expressions_in, map_expressions
-from engine.plan.node import Node
+from engine.plan.node import Node, node
 from engine.plan.traits import NONE, Traits
 
 
@@ -15,6 +16,16 @@ class Rel(Node):
     """A relation. Its inputs are its first `arity` fields; it finds columns by identity."""
 
     arity: ClassVar[int] = 1
+    pattern_class: ClassVar[type[Rel]]
+    """The class by which patterns know the node: its own, unless it stands in for another."""
+
+    def __init_subclass__(cls, stands_for: type[Rel] | None = None) -> None:
+        cls.pattern_class = stands_for or cls
+
+    @classmethod
+    def own_rules(cls) -> Iterable[Any]:
+        """The rules that a planner takes on when it first meets a node of this class."""
+        return ()
 
     @property
     def inputs(self) -> tuple[Rel, ...]:
@@ -58,7 +69,7 @@ class Rel(Node):
         return Traits(NONE)
 
     def with_inputs(self, inputs: Sequence[Rel]) -> Self:
-        if all(new is old for new, old in zip(inputs, self.inputs, strict=True)):
+        if all(map(operator.is_, inputs, self.inputs)):
             return self
         return self.rebuilt(inputs, self.attributes)
 
@@ -84,3 +95,21 @@ class ManyInputs(Rel):
 
     def rebuilt(self, inputs: Sequence[Rel], attributes: Sequence[Any]) -> Self:
         return type(self)(*[tuple(inputs), *attributes])
+
+
+@node
+class Alternatives(ManyInputs):
+    """Expressions that give the same rows, the likeliest first. The search chooses among them."""
+
+    choices: tuple[Rel, ...]
+
+    @functools.cached_property
+    def columns(self) -> tuple[Column, ...]:
+        return self.choices[0].columns
+
+
+def first_choices(rel: Rel) -> Rel:
+    """The tree with only the first of any alternatives."""
+    if isinstance(rel, Alternatives):
+        return first_choices(rel.choices[0])
+    return rel.with_inputs([first_choices(input) for input in rel.inputs])

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import enum
 import itertools
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, Protocol, Self
 
 from engine.plan.expr import Column, SortKey
 
@@ -14,9 +14,14 @@ class Convention(NamedTuple):
     """A family of nodes that can consume one another."""
 
     name: str
+    is_abstract: bool = False
+    """Its nodes say what to compute and not how, so they cannot run."""
+    rules: Callable[[], Iterable[Any]] = tuple
+    """The rules that a planner takes on when it first meets the convention."""
 
 
-NONE = Convention("NONE")
+NONE = Convention("NONE", is_abstract=True)
+LOGICAL = Convention("LOGICAL", is_abstract=True)
 PHYSICAL = Convention("PHYSICAL")
 
 
@@ -75,17 +80,29 @@ def hashed(keys: Iterable[Column]) -> Distribution:
 Collation = tuple[SortKey, ...]
 
 
+class Trait(Protocol):
+    """A property that an extension defines. It must be hashable."""
+
+    def satisfies(self, required: Self) -> bool: ...
+
+
 class Traits(NamedTuple):
     convention: Convention
     distribution: Distribution = ANY
     collation: Collation = ()
+    others: tuple[Trait, ...] = ()
+    """At most one of each class. One that is absent is neither promised nor required."""
 
     def satisfies(self, required: Traits) -> bool:
         return (
             self.convention == required.convention
             and self.distribution.satisfies(required.distribution)
             and self.collation[: len(required.collation)] == required.collation
+            and (not required.others or all(map(self._has, required.others)))
         )
+
+    def _has(self, required: Trait) -> bool:
+        return any(type(own) is type(required) and own.satisfies(required) for own in self.others)
 
     def through(self, kept: Mapping[Column, Column]) -> Traits:
         # Order by a later key means nothing once an earlier one is gone.

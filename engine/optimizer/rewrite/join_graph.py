@@ -5,10 +5,11 @@ Sets of relations are bit masks.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from engine.functions.registry import is_volatile
+from engine.optimizer.rewrite.dphyp import bits
 from engine.plan.expr import Call, Column, Expr, connect, is_call, operands, predicate, substitute
 from engine.plan.logical import Filter, Join, JoinKind, Project, filtered
 from engine.plan.rel import Rel
@@ -131,9 +132,3 @@ def is_join_tree(rel: Rel) -> bool:
         case Project():
             return is_join_tree(rel.input) and not any(is_volatile(e) for _, e in rel.items)
     return False
-
-
-def bits(mask: int) -> Iterator[int]:
-    while mask:
-        yield (lowest := mask & -mask)
-        mask ^= lowest

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from engine.optimizer.context import Search
 from engine.optimizer.rule import Pattern, rule
+from engine.plan.expr import Column, columns_of
 from engine.plan.logical import Filter, Project, Scan, Screen, UnionAll, Values
 from engine.plan.physical import (
     FilterPrel,
@@ -31,16 +32,19 @@ def values_prule(_: Search, values: Values) -> Iterator[Rel]:
     yield ValuesPrel(values.outputs, values.rows)
 
 
-@rule(Pattern(Filter))
+@rule(Pattern(Filter, where=lambda filter: columns_of(filter.conjuncts) <= filter.column_set))
 def filter_prule(search: Search, filter: Filter) -> Iterator[Rel]:
+    """A filter that reads columns from outside is left to its Correlate."""
     for input in search.placements(filter.input):
         yield FilterPrel(input, filter.conjuncts)
 
 
 @rule(Pattern(Project))
 def project_prule(search: Search, project: Project) -> Iterator[Rel]:
-    for input in search.placements(project.input):
-        yield ProjectPrel(input, project.items)
+    """It asks only for the traits that it can pass on, so the others cost no further search."""
+    read = {expr: expr for _, expr in project.items if isinstance(expr, Column)}
+    for traits in dict.fromkeys(each.through(read) for each in search.delivered(project.input)):
+        yield ProjectPrel(search.planner.require(project.input, traits), project.items)
 
 
 @rule(Pattern(UnionAll))

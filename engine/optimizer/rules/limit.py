@@ -1,16 +1,23 @@
-"""LIMIT and OFFSET, which count in one task."""
+"""ORDER BY, and LIMIT and OFFSET, which count in one task."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 from engine.optimizer.context import Search
-from engine.optimizer.rule import Pattern, rule
+from engine.optimizer.rewrite.drill_logical import Sort
+from engine.optimizer.rule import Pattern, Stage, rule
 from engine.plan.logical import Limit
 from engine.plan.physical import LimitPrel, SingleMergeExchange, TopNPrel, UnionExchange
 from engine.plan.rel import Rel
 from engine.plan.traits import RANDOM, SINGLETON
 from engine.settings.planner import ENABLE_TOPN
+
+
+@rule(Pattern(Sort), stage=Stage.SUBSTITUTE, prunes_old=True)
+def sort_remove(_: Search, sort: Sort) -> Iterator[Rel]:
+    """Order is a trait. The consumer requires it, and an enforcer sorts only what lacks it."""
+    yield sort.input
 
 
 @rule(Pattern(Limit))

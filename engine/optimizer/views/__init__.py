@@ -1,0 +1,1 @@
+"""Answer queries from stored results: materialized views, and the tiles of lattices."""

@@ -1,0 +1,91 @@
+"""A connection's materialized views and lattices."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from engine.errors import BindError, Error
+from engine.optimizer.views.block import Block
+from engine.plan.logical import Project, Scan, Screen
+from engine.plan.rel import Rel
+from engine.plan.table import Table
+
+
+@dataclass(frozen=True)
+class Tile:
+    """The stored rows of a block. The table has a field for each output, and then each measure."""
+
+    block: Block
+    table: Table
+    optional: Mapping[Scan, Scan] = field(default_factory=dict)
+    """Dimensions whose join neither adds nor drops rows, each with the table that it joins."""
+
+
+@dataclass(frozen=True)
+class Materialization:
+    name: str
+    define: Callable[[], Screen]
+    """Binds the definition, over the tables as they are now."""
+    sources: Sequence[Table]
+    """The tables as they were. One whose files change becomes another object."""
+    tiles: Sequence[Tile]
+    table: Table | None = None
+    """For a view, what its name stands for."""
+    groupings: Sequence[Sequence[str]] = ()
+    """For a lattice, the keys of each tile."""
+
+
+class Materializations:
+    """Override `candidates` to choose which tiles a query is compared with."""
+
+    def __init__(self) -> None:
+        self.by_name: dict[str, Materialization] = {}
+
+    def candidates(self, query: Block) -> list[tuple[Materialization, Tile]]:
+        tables = {scan.table for scan in query.scans}
+        return [
+            (owner, tile)
+            for owner in self.by_name.values()
+            for tile in owner.tiles
+            if (tile.block.measures is None) == (query.measures is None)
+            and all(scan.table in tables or scan in tile.optional for scan in tile.block.scans)
+        ]
+
+    def is_fresh(self, materialization: Materialization) -> bool:
+        try:
+            return self._current(materialization, ()) is None
+        except Error:
+            return False
+
+    def without_stale_views(self, rel: Rel, within: tuple[str, ...] = ()) -> Rel:
+        """The tree, with its definition in place of each view whose sources have changed."""
+        if not isinstance(rel, Scan):
+            return rel.with_inputs([self.without_stale_views(each, within) for each in rel.inputs])
+        view = next((each for each in self.by_name.values() if each.table is rel.table), None)
+        if view is None or (current := self._current(view, within)) is None:
+            return rel
+        if [column.type for column in current.outputs] != [each.type for each in rel.table.fields]:
+            raise BindError(
+                f'the columns under materialized view "{view.name}" have changed',
+                hint=f"run REFRESH MATERIALIZED VIEW {view.name}",
+            )
+        source = dict(zip(rel.table.fields, current.outputs, strict=True))
+        items = zip(rel.outputs, map(source.__getitem__, rel.fields), strict=True)
+        return Project(current.input, tuple(items))
+
+    def _current(self, view: Materialization, within: tuple[str, ...]) -> Screen | None:
+        """The definition, unless the stored rows are still its result."""
+        if view.name in within:
+            raise BindError(f'materialized view "{view.name}" is defined in terms of itself')
+        try:
+            bound = view.define()
+        except Error as error:
+            message = f'materialized view "{view.name}" has lost its source: {error.message}'
+            raise BindError(message) from None
+        current = bound.replace(input=self.without_stale_views(bound.input, (*within, view.name)))
+        return None if tables_of(current) == list(view.sources) else current
+
+
+def tables_of(rel: Rel) -> list[Table]:
+    return [each.table for each in rel.walk() if isinstance(each, Scan)]
