@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from engine.catalog.statistics import distinct_values
-from engine.optimizer.selectivity import guess, scan_selectivity
+from engine.optimizer.selectivity import guess, scan_selectivity, statistics_of
 from engine.optimizer.volcano.memo import RelSubset
 from engine.plan.expr import NOT_DISTINCT, Call, Column, Expr, is_call
 from engine.plan.logical import (
@@ -79,6 +79,13 @@ class Estimator:
 
     def groups(self, rows: float, keys: Iterable[Column]) -> float:
         return min(rows, self._combinations(keys))
+
+    def is_clustered(self, column: Column) -> bool:
+        """Whether its table stores equal values together, so that one task reads all of them."""
+        origin = self._origins.get(column)
+        if not (isinstance(origin, Scan) and self.settings[USE_STATISTICS]):
+            return False
+        return statistics_of(origin, column).clustered
 
     def selectivity(self, conjuncts: Iterable[Expr]) -> float:
         """The share of rows, or of pairs of rows, that pass."""
@@ -204,7 +211,9 @@ def _(aggregate: Aggregate, estimator: Estimator) -> float:
     taken = estimator.rows(aggregate.input)
     groups = estimator.groups(taken, aggregate.keys)
     is_partial = isinstance(aggregate, AggPrel) and aggregate.phase is Phase.PARTIAL
-    return min(taken, groups * estimator.partitions) if is_partial else groups
+    if is_partial and not any(map(estimator.is_clustered, aggregate.keys)):
+        return min(taken, groups * estimator.partitions)
+    return groups
 
 
 @rows_of.register

@@ -20,7 +20,6 @@ from engine.exec.operators.base import Operator
 from engine.functions.aggregates import compute, merging_call
 from engine.plan.expr import AggregateCall, Column
 from engine.plan.physical import MergeJoinPrel, StreamAggPrel
-from engine.plan.rel import Rel
 from engine.plan.traits import Collation
 
 # The values of one row's sort keys.
@@ -85,7 +84,7 @@ class StreamAggOp(Operator):
         self._merges = None if None in merges else list(filter(None, merges))
         read = [column for column in node.input.columns if column in node.uses]
         held = read if self._merges is None else node.columns
-        self._held = _SortedRows(held, node.input.traits.collation, memory)
+        self._held = _SortedRows(held, node.input.traits.collation[: len(node.keys)], memory)
 
     def push(self, batch: Batch) -> Iterator[Batch]:
         self._held.add(batch if self._merges is None else self._reduce(batch, self._calls))
@@ -117,7 +116,10 @@ def merge_windows(
 
     No key is in two ranges, so each pair of probe and build rows can be joined on its own.
     """
-    sides = [_queue_for(input, memory) for input in node.inputs]
+    sides = [
+        _SortedRows(input.columns, input.traits.collation[: len(node.keys)], memory)
+        for input in node.inputs
+    ]
     unfinished = dict(zip(sides, inputs, strict=True))
     while unfinished:
         lagging, *others = unfinished
@@ -133,7 +135,3 @@ def merge_windows(
         else:
             lagging.add(batch)
     yield sides[0].take_before(None), sides[1].take_before(None)
-
-
-def _queue_for(input: Rel, memory: Reservation) -> _SortedRows:
-    return _SortedRows(input.columns, input.traits.collation, memory)
