@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +12,8 @@ from engine.plan.logical import Filter, Join, JoinKind, Limit, Project, Scan, Sc
 from engine.plan.node import node
 from engine.plan.rel import Rel
 from engine.plan.traits import LOGICAL, Collation, Traits
+
+_LOGICAL_CLASSES: dict[type[Rel], type[Rel]] = {}
 
 
 @node
@@ -25,13 +26,11 @@ class Sort(Rel):
 
 def as_logical(rel: Rel) -> Rel:
     """The same node in the convention LOGICAL. Patterns take it for its plain class."""
-    return _logical_class(rel.pattern_class)(*rel.field_values)
-
-
-@functools.cache
-def _logical_class(plain: type[Rel]) -> type[Rel]:
-    members = {"traits": Traits(LOGICAL), "__module__": __name__}
-    return type(f"Drill{plain.__name__}Rel", (plain,), members, stands_for=plain)
+    plain = rel.pattern_class
+    if plain not in _LOGICAL_CLASSES:
+        name, members = f"Drill{plain.__name__}Rel", {"traits": Traits(LOGICAL)}
+        _LOGICAL_CLASSES.setdefault(plain, type(name, (plain,), members, stands_for=plain))
+    return _LOGICAL_CLASSES[plain](*rel.field_values)
 
 
 def _is_plain(rel: Rel) -> bool:

@@ -177,7 +177,8 @@ def _key_choices(search: Search, sides: Sides) -> list[tuple[JoinKey, ...]]:
     """The keys to hash on: all of them, the best one, or those by which an input is placed."""
     choices = [sides.keys]
     if len(sides.keys) > 1:
-        by_probe, by_build = ({key[side]: key for key in sides.keys} for side in (0, 1))
+        by_probe = {key.probe: key for key in sides.keys}
+        by_build = {key.build: key for key in sides.keys}
         for input, by_column in ((sides.probe, by_probe), (sides.build, by_build)):
             placed = (each for each in search.distributions(input) if each.gathers(by_column))
             choices += [tuple(by_column[column] for column in each.keys) for each in placed]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -85,7 +84,9 @@ class _Rewriter:
 
     def rewrite(self, rel: Rel) -> Rel:
         query = self._query
-        joined: Rel = functools.reduce(_cross, self._others, self._scan)
+        joined: Rel = self._scan
+        for other in self._others:
+            joined = Join(joined, other, JoinKind.INNER)
         rest = (conjunct for conjunct in query.conjuncts if not self._facts.imply(conjunct))
         rows = filtered(joined, map(self._read, rest))
         outputs = [(column, self._read(expr)) for column, expr in query.outputs.items()]
@@ -147,7 +148,3 @@ class _Rewriter:
     def _canonical_measure(self, measure: Measure) -> Measure:
         test = self._canonical(measure.filter) if measure.filter else None
         return measure._replace(args=tuple(map(self._canonical, measure.args)), filter=test)
-
-
-def _cross(left: Rel, right: Rel) -> Rel:
-    return Join(left, right, JoinKind.INNER)
