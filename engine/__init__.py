@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from engine.connection import Connection, connect
     from engine.default import default_connection, register, sql
     from engine.result import Result
+    from engine.storage.notices import StorageWarning
 
 __all__ = [
     "BindError",
@@ -41,6 +42,7 @@ __all__ = [
     "Result",
     "SettingError",
     "StorageError",
+    "StorageWarning",
     "UnsupportedError",
     "connect",
     "dbapi",
@@ -57,6 +59,7 @@ _HOMES = {
     "register": "engine.default",
     "Result": "engine.result",
     "sql": "engine.default",
+    "StorageWarning": "engine.storage.notices",
 }
 
 # The function `sql` has the name of a subpackage, which claims that name when first imported.

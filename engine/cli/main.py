@@ -14,7 +14,7 @@ from typing import Any
 import click
 
 import engine
-from engine.cli import messages
+from engine.cli import messages, startup
 from engine.cli.sources import read_text
 
 _INTERRUPTED = 130
@@ -267,6 +267,5 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
-    # No command needs pandas, and pyarrow imports it, where it can, at its first Python value.
-    sys.modules["pandas"] = None  # type: ignore[assignment]
+    startup.hide_pandas()
     sys.exit(run(sys.argv[1:]))
