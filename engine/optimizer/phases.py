@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from engine.optimizer.context import Context, Search
@@ -17,6 +17,7 @@ from engine.optimizer.rewrite import drill_logical, prepare, pushdown, simplify
 from engine.optimizer.rewrite.decorrelate import decorrelate
 from engine.optimizer.rewrite.join_order import order_joins
 from engine.optimizer.rewrite.prune import prune_columns
+from engine.optimizer.rewrite.share import share_subplans
 from engine.optimizer.rule import Rule
 from engine.optimizer.rules import (
     aggregate,
@@ -32,6 +33,7 @@ from engine.optimizer.rules import (
     write,
 )
 from engine.optimizer.runtime_filters import add_runtime_filters
+from engine.optimizer.views.materialization import Materializations
 from engine.optimizer.views.substitute import offer_views
 from engine.optimizer.volcano.converters import ConverterRule, TraitDef
 from engine.optimizer.volcano.drivers import IterativeRuleDriver, RuleDriver
@@ -40,7 +42,6 @@ from engine.optimizer.volcano.planner import VolcanoPlanner
 from engine.optimizer.volcano.top_down import TopDownRuleDriver
 from engine.plan import traits
 from engine.plan.fragment import Fragment, cut
-from engine.plan.hint import take_hints
 from engine.plan.logical import Screen
 from engine.plan.rel import Rel, first_choices
 from engine.settings import planner as options
@@ -186,16 +187,16 @@ def optimize(
 ) -> Optimized:
     """Search for the cheapest plan. An `exhaustive` search keeps the plans that cannot win, too."""
     partitions = min(partitions, settings[options.MAX_WIDTH])
-    views = extensions.materializations
-    rel, hints = take_hints(views.without_stale_views(query) if views.by_name else query)
     estimator = Estimator(partitions, settings, extensions.statistics)
-    context = Context(settings, estimator, Hints(hints), exhaustive)
-    hep = HepPlanner(context, extensions.listeners)
+    context = Context(settings, estimator, Hints(), exhaustive)
+    hep, views = HepPlanner(context, extensions.listeners), extensions.materializations
 
-    rel = decorrelate(rel)
+    pushdowns = (*PUSHDOWN, *extensions.rewrites)
     if views.by_name and settings[options.ENABLE_VIEW_REWRITE]:
-        rel = offer_views(_comparable(rel, hep), views)
-    rel = _pruned(_apply(hep, rel, (*PUSHDOWN, *extensions.rewrites), PREPARE))
+        rel = _apply(hep, offer_views(_comparable(query, hep, views), views), pushdowns)
+    else:
+        rel = _unnested(query, hep, views, pushdowns)
+    rel = _pruned(_apply(hep, rel, PREPARE))
     if settings[options.ENABLE_JOIN_OPTIMIZATION]:
         rel = order_joins(rel, context)
     rel = _apply(hep, rel, TIDY)
@@ -205,24 +206,36 @@ def optimize(
     return Optimized(rel, search, root, partitions, frozenset(hep.fired))
 
 
-def normalize(query: Screen) -> Rel:
+def normalize(query: Screen, views: Materializations) -> Rel:
     """A view's definition, in the form in which queries are compared with it."""
     context = Context(Settings(), Estimator(1, Settings()), Hints(), exhaustive=False)
-    return _comparable(decorrelate(take_hints(query)[0]), HepPlanner(context))
+    return _comparable(query, HepPlanner(context), views)
 
 
-def _comparable(rel: Rel, hep: HepPlanner) -> Rel:
-    """A scan that has lost parts of its table no longer shows which conditions it stands for."""
-    return _pruned(_apply(hep, rel, (rule for rule in PUSHDOWN if rule is not pushdown.prune_scan)))
+def _comparable(query: Screen, hep: HepPlanner, views: Materializations) -> Rel:
+    # A scan that has lost parts of its table no longer shows which conditions it stands for.
+    pushdowns = [rule for rule in PUSHDOWN if rule is not pushdown.prune_scan]
+    return _pruned(_unnested(query, hep, views, pushdowns))
+
+
+def _unnested(
+    query: Screen, hep: HepPlanner, views: Materializations, pushdowns: Sequence[Rule]
+) -> Rel:
+    """The query and each subplan that it shares, without correlation and with filters pushed."""
+
+    def rewrite(rel: Rel) -> Rel:
+        bare = hep.context.hints.take_from(views.without_stale_views(rel))
+        return _apply(hep, decorrelate(bare), pushdowns)
+
+    return share_subplans(query, rewrite, hep.context.settings[options.SLICE_TARGET])
 
 
 def _pruned(screen: Rel) -> Rel:
     return screen.with_inputs([prune_columns(screen.inputs[0], screen.uses)])
 
 
-def _apply(hep: HepPlanner, rel: Rel, *rule_lists: Iterable[Rule]) -> Rel:
-    is_on = functools.partial(_is_on, hep.context.settings)
-    return hep.run([RuleSet(list(filter(is_on, rules))) for rules in rule_lists], rel)
+def _apply(hep: HepPlanner, rel: Rel, rules: Iterable[Rule]) -> Rel:
+    return hep.run([RuleSet([rule for rule in rules if _is_on(hep.context.settings, rule)])], rel)
 
 
 def _new_search(context: Context, extensions: Extensions) -> Search:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import enum
-from typing import NamedTuple
+import functools
 
 from engine.plan.expr import Column
-from engine.plan.node import node
+from engine.plan.node import Node, node
 from engine.plan.rel import Rel
 
 
@@ -24,13 +24,14 @@ class HintKind(enum.Enum):
         return self not in (HintKind.HASH_AGG, HintKind.STREAM_AGG, HintKind.JOIN_ORDER)
 
 
-class Hint(NamedTuple):
+@node
+class Hint(Node):
     """A hint is tied to columns. Every rewrite keeps those, so none has to pass the hint on."""
 
     kind: HintKind
-    columns: frozenset[Column]
+    columns: tuple[Column, ...]
     """Those of the table, of the aggregation or of the whole FROM clause that it is about."""
-    others: frozenset[Column] = frozenset()
+    others: tuple[Column, ...] = ()
     """For a table, those of the other tables in its FROM clause."""
 
 
@@ -41,14 +42,6 @@ class Hinted(Rel):
     input: Rel
     hints: tuple[Hint, ...]
 
-
-def take_hints(root: Rel) -> tuple[Rel, list[Hint]]:
-    """The tree without its hints, and those."""
-
-    def bare(rel: Rel) -> Rel:
-        if isinstance(rel, Hinted):
-            return bare(rel.input)
-        return rel.with_inputs([bare(input) for input in rel.inputs])
-
-    hints = [hint for rel in root.walk() if isinstance(rel, Hinted) for hint in rel.hints]
-    return bare(root) if hints else root, hints
+    @functools.cached_property
+    def uses(self) -> frozenset[Column]:
+        return frozenset()

@@ -9,6 +9,7 @@ from engine.errors import BindError, Error
 from engine.optimizer.views.block import Block
 from engine.plan.logical import Project, Scan, Screen
 from engine.plan.rel import Rel
+from engine.plan.sharing import SharedScan
 from engine.plan.table import Table
 
 
@@ -27,7 +28,7 @@ class Materialization:
     name: str
     define: Callable[[], Screen]
     """Binds the definition, over the tables as they are now."""
-    sources: Sequence[Table]
+    sources: set[Table]
     """The tables as they were. One whose files change becomes another object."""
     tiles: Sequence[Tile]
     table: Table | None = None
@@ -54,16 +55,17 @@ class Materializations:
 
     def is_fresh(self, materialization: Materialization) -> bool:
         try:
-            return self._current(materialization, ()) is None
+            return self._current(materialization) is None
         except Error:
             return False
 
-    def without_stale_views(self, rel: Rel, within: tuple[str, ...] = ()) -> Rel:
+    def without_stale_views(self, rel: Rel) -> Rel:
         """The tree, with its definition in place of each view whose sources have changed."""
+        if not self.by_name:
+            return rel
         if not isinstance(rel, Scan):
-            return rel.with_inputs([self.without_stale_views(each, within) for each in rel.inputs])
-        view = next((each for each in self.by_name.values() if each.table is rel.table), None)
-        if view is None or (current := self._current(view, within)) is None:
+            return rel.with_inputs([self.without_stale_views(input) for input in rel.inputs])
+        if (view := self._view_of(rel.table)) is None or (current := self._current(view)) is None:
             return rel
         if [column.type for column in current.outputs] != [each.type for each in rel.table.fields]:
             raise BindError(
@@ -72,20 +74,32 @@ class Materializations:
             )
         source = dict(zip(rel.table.fields, current.outputs, strict=True))
         items = zip(rel.outputs, map(source.__getitem__, rel.fields), strict=True)
-        return Project(current.input, tuple(items))
+        return Project(self.without_stale_views(current.input), tuple(items))
 
-    def _current(self, view: Materialization, within: tuple[str, ...]) -> Screen | None:
+    def _view_of(self, table: Table) -> Materialization | None:
+        return next((each for each in self.by_name.values() if each.table is table), None)
+
+    def _current(self, view: Materialization, within: Sequence[str] = ()) -> Screen | None:
         """The definition, unless the stored rows are still its result."""
         if view.name in within:
             raise BindError(f'materialized view "{view.name}" is defined in terms of itself')
         try:
-            bound = view.define()
+            definition = view.define()
         except Error as error:
             message = f'materialized view "{view.name}" has lost its source: {error.message}'
             raise BindError(message) from None
-        current = bound.replace(input=self.without_stale_views(bound.input, (*within, view.name)))
-        return None if tables_of(current) == list(view.sources) else current
+        tables = tables_of(definition)
+        inner = filter(None, map(self._view_of, tables))
+        stale = [each for each in inner if self._current(each, (*within, view.name))]
+        return definition if stale or tables != view.sources else None
 
 
-def tables_of(rel: Rel) -> list[Table]:
-    return [each.table for each in rel.walk() if isinstance(each, Scan)]
+def tables_of(root: Rel) -> set[Table]:
+    tables, trees = set(), [root]
+    for tree in trees:
+        for rel in tree.walk():
+            if isinstance(rel, Scan):
+                tables.add(rel.table)
+            elif isinstance(rel, SharedScan) and rel.share.rel not in trees:
+                trees.append(rel.share.rel)
+    return tables
