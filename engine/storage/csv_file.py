@@ -23,21 +23,16 @@ from engine.storage.content import Content, Piece, unique_names
 from engine.storage.csv_dialect import Dialect, escape_of, rows_of, sniff
 from engine.storage.csv_types import Cells
 from engine.storage.drift import conform
+from engine.storage.listing import compression_of
 from engine.storage.options import ReadOptions
 from engine.storage.partitions import text_vector
 from engine.storage.splits import unreadable_column
 from engine.storage.stores import File, Store
 
-COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
-
 # No row may be longer than this.
 _BLOCK_BYTES = 16 << 20
 # A row of these is put after the last. A quote that is never closed would swallow it.
 _END = "\x03"
-
-
-def compression_of(path: str) -> str | None:
-    return next((kind for end, kind in COMPRESSIONS.items() if path.lower().endswith(end)), None)
 
 
 def csv_contents(

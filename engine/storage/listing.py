@@ -17,6 +17,8 @@ _WILDCARD = re.compile(r"[*?\[]")
 _LOGS = {"_delta_log": "a Delta Lake", ".hoodie": "a Hudi"}
 _CSV_NAME = re.compile(r"\.(csv|tsv|psv|txt)(\.(gz|bz2|zst|lz4))?$", re.IGNORECASE)
 _PARQUET_NAME = re.compile(r"\.(parquet|parq|pq)$", re.IGNORECASE)
+_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+_OTHER_FORMATS = (".json", ".jsonl", ".ndjson", ".orc", ".avro", ".xlsx", ".arrow", ".feather")
 
 
 class Listing(NamedTuple):
@@ -55,6 +57,14 @@ def is_hidden(name: str, is_folder: bool) -> bool:
 def format_of(name: str) -> str | None:
     """The format that a file's name announces."""
     return "parquet" if _PARQUET_NAME.search(name) else "csv" if _CSV_NAME.search(name) else None
+
+
+def is_other_format(name: str) -> bool:
+    return name.lower().endswith(_OTHER_FORMATS)
+
+
+def compression_of(name: str) -> str | None:
+    return next((kind for end, kind in _COMPRESSIONS.items() if name.lower().endswith(end)), None)
 
 
 def is_path(name: str) -> bool:

@@ -12,14 +12,12 @@ from engine.storage.csv_file import csv_contents
 from engine.storage.file_table import FileTable
 from engine.storage.lake import Lake
 from engine.storage.lake_schema import LakeSchema
-from engine.storage.listing import Listing, format_of, list_files
+from engine.storage.listing import Listing, format_of, is_other_format, list_files
 from engine.storage.locations import Location, Locator
 from engine.storage.notices import StorageWarning
 from engine.storage.options import ReadOptions
 from engine.storage.parquet_file import ParquetContent, parquet_contents
 from engine.storage.stores import File, Store
-
-_OTHER_FORMATS = (".json", ".jsonl", ".ndjson", ".orc", ".avro", ".xlsx", ".arrow", ".feather")
 
 
 class FileSource:
@@ -78,6 +76,6 @@ class FileSource:
 
 def _format_of(names: Sequence[str]) -> str:
     """A file of any other name is taken for Parquet, and fails by name if it is not."""
-    if all(name.lower().endswith(_OTHER_FORMATS) for name in names):
+    if all(map(is_other_format, names)):
         raise UnsupportedError(f"cannot read {names[0]}: only Parquet and CSV are supported")
     return "csv" if all(format_of(name) == "csv" for name in names) else "parquet"

@@ -83,11 +83,14 @@ class Store(ABC):
 
     @abstractmethod
     def move(self, source: str, target: str) -> None:
-        """Move a file, replacing any file at `target`."""
+        """Move a file over any file, or a folder to where there is none or an empty one."""
 
     @abstractmethod
     def remove(self, path: str) -> None:
         """Remove a file, or a folder with all that it holds."""
+
+    @abstractmethod
+    def remove_if_empty(self, folder: str) -> None: ...
 
     def is_folder(self, path: str) -> bool:
         return self.find(path) == {path: None}
@@ -164,6 +167,10 @@ class LocalStore(Store):
         else:
             os.remove(path)
 
+    def remove_if_empty(self, folder: str) -> None:
+        with contextlib.suppress(OSError):
+            os.rmdir(folder)
+
 
 LOCAL = LocalStore()
 
@@ -237,10 +244,21 @@ class ArrowStore(Store):
         self.filesystem.create_dir(path)
 
     def move(self, source: str, target: str) -> None:
-        self.filesystem.move(source, target)
+        if not self.is_folder(source):
+            self.filesystem.move(source, target)
+            return
+        # An object store moves only files.
+        self.make_folder(target)
+        for name in self.children(source):
+            self.move(posixpath.join(source, name), posixpath.join(target, name))
+        self.remove_if_empty(source)
 
     def remove(self, path: str) -> None:
         (self.filesystem.delete_dir if self.is_folder(path) else self.filesystem.delete_file)(path)
+
+    def remove_if_empty(self, folder: str) -> None:
+        if self.is_folder(folder) and not self.children(folder):
+            self.filesystem.delete_dir(folder)
 
     def _tag(self, path: str) -> bytes | None:
         with self.failing("read", path), self.open(path) as handle:

@@ -18,8 +18,9 @@ import pyarrow as pa
 from engine import types
 from engine.plan.table import Field
 from engine.storage.content import Content
-from engine.storage.csv_file import CsvContent, compression_of
+from engine.storage.csv_file import CsvContent
 from engine.storage.file_table import FileTable
+from engine.storage.listing import compression_of
 from engine.storage.options import ReadOptions
 from engine.storage.stores import LOCAL
 from engine.types import SqlType
