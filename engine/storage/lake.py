@@ -71,7 +71,7 @@ class Lake:
         return FileSplit(self.store, pieces, int(self._slot_of[chunks[0]]), self._reading)
 
     def _zone(self, field: Field, chunk: int) -> Zone:
-        file, name = self.file_of[chunk], field.name.lower()
+        file, name = int(self.file_of[chunk]), field.name.lower()
         member = self.schema.members[file]
         if name not in member.values:
             return self.contents[file].zone(int(self._number_of[chunk]), field)

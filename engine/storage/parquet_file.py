@@ -123,7 +123,7 @@ class _RowGroups(Piece):
     def reader(
         self, handle: pa.NativeFile, footer: Footer, columns: list[StoredColumn], **options: Any
     ) -> Any:
-        coded = []
+        coded: list[int] = []
         for column in columns if self.rows >= _LEAST_CODED_ROWS else ():
             if column.type.is_bytes:
                 chunk = footer.metadata.row_group(self.numbers[0]).column(column.leaves[0])

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from engine import types
 from engine.columns.combine import concat
 from engine.columns.convert import from_arrow
 from engine.columns.vector import Constant, Vector, constant
@@ -120,6 +121,9 @@ def _converted(field: Field, found: Sequence[tuple[str, Stored]]) -> Vector:
     try:
         if len(found) > 1:
             data = pa.chunked_array([chunk for _, own in found for chunk in own.data.chunks])
+        # The zoned type has only microseconds, so nanoseconds must not pass through it.
+        if own_type is types.TIMESTAMPTZ and field.type is types.TIMESTAMP_NS:
+            own_type = field.type
         return conform(from_arrow(data, own_type), field.type)
     except (Error, pa.ArrowException) as error:
         for each in found if len(found) > 1 else ():
@@ -128,7 +132,9 @@ def _converted(field: Field, found: Sequence[tuple[str, Stored]]) -> Vector:
 
 
 def unreadable_column(file: str, name: str, error: Exception) -> StorageError:
+    reason = str(getattr(error, "message", error))
+    roomier = types.TIMESTAMP_NS if "timestamp[ns" in reason else types.VARCHAR
     return StorageError(
-        f'cannot read column "{name}" of {file}: {getattr(error, "message", error)}',
-        hint=f"choose a type that holds its values, as in types = {{'{name}': 'VARCHAR'}}",
+        f'cannot read column "{name}" of {file}: {reason}',
+        hint=f"choose a type that holds its values, as in types = {{'{name}': '{roomier}'}}",
     )

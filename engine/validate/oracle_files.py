@@ -82,11 +82,10 @@ _KEYS = """list_transform(
 
 def _reader(content: Content, patterns: str, options: ReadOptions) -> str:
     common = f"[{patterns}], hive_partitioning = false, filename = {literal(_FILE[1:-1])}"
-    if not isinstance(content, CsvContent):
-        names = ", ".join(f"c{place}" for place in range(len(content.fields)))
-        return f"(FROM read_parquet({common}, can_have_nan = true) AS _({names}))"
-    assert content.dialect
     names = [f"c{place}" for place in range(len(content.fields))]
+    if not isinstance(content, CsvContent):
+        return f"(FROM read_parquet({common}, can_have_nan = true) AS _({', '.join(names)}))"
+    assert content.dialect
     settings = {
         "delim": literal(content.delimiter),
         "quote": literal(options.quote),

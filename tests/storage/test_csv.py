@@ -53,8 +53,16 @@ def test_one_column_stays_one(lake):
         (["0.12345678901234567891"], "DECIMAL(21,20)", [Decimal("0.12345678901234567891")]),
         (["true", "FALSE"], "BOOLEAN", [True, False]),
         (["2024-03-01"], "DATE", [date(2024, 3, 1)]),
-        (["2024-03-01", "2024-03-01 09:30"], "TIMESTAMP", [datetime(2024, 3, 1, *t) for t in [(), (9, 30)]]),
-        (["2024-03-01T09:00:00+02:00"], "TIMESTAMP WITH TIME ZONE", [datetime(2024, 3, 1, 7, tzinfo=UTC)]),
+        (
+            ["2024-03-01", "2024-03-01 09:30"],
+            "TIMESTAMP",
+            [datetime(2024, 3, 1, *t) for t in [(), (9, 30)]],
+        ),
+        (
+            ["2024-03-01T09:00:00+02:00"],
+            "TIMESTAMP WITH TIME ZONE",
+            [datetime(2024, 3, 1, 7, tzinfo=UTC)],
+        ),
         (["09:30:00"], "TIME", [time(9, 30)]),
         (["", '""', "NA", "null"], "VARCHAR", [None, "", "NA", "null"]),
         *(
@@ -72,7 +80,7 @@ def test_one_column_stays_one(lake):
             )
         ),
     ],
-)  # fmt: skip
+)
 def test_inferred_types(lake, cells, type, values):
     content = "n,x\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate(cells))
     assert read(lake, content)["x"] == values

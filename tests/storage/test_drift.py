@@ -80,7 +80,7 @@ def test_types_widen_without_loss(lake, first, second, type, reverse):
 
 
 @pytest.mark.parametrize(
-    "exact", [pa.array([2**53 + 1]), pa.array([2**63 - 1]), pa.array([Decimal("0." + "1" * 20)])]
+    "exact", [pa.array([2**53 + 1]), pa.array([2**63 - 1]), pa.array([Decimal("1." + "1" * 20)])]
 )
 def test_a_number_that_a_double_cannot_hold_is_an_error_with_a_fix(lake, exact):
     write(lake, [2.6], exact)
