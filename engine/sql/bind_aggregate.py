@@ -1,20 +1,21 @@
-"""Bind the clauses that see groups: the select list, HAVING and ORDER BY."""
+"""Bind the clauses that see groups: the select list, HAVING, QUALIFY and ORDER BY."""
 
 from __future__ import annotations
 
 from sqlglot import exp
 
+from engine import types
 from engine.errors import BindError
-from engine.functions.aggregate_registry import choose_aggregate
-from engine.functions.coerce import cast
-from engine.plan.expr import AggregateCall, Call, Column, Expr
-from engine.plan.logical import Aggregate, as_columns
+from engine.plan.expr import Call, Column, Expr, Literal
+from engine.plan.logical import Aggregate, as_columns, extend
 from engine.plan.rel import Rel
 from engine.sql.bind_expr import ExprBinder
+from engine.sql.grouping_sets import KeySet, aggregate_by_sets
+from engine.sql.invocation import Request
 from engine.sql.scope import Scope
-from engine.sql.syntax import consume, name_of, unsupported
+from engine.sql.syntax import span_of
 
-_Request = tuple[str, tuple[Expr, ...], bool, Expr | None]
+_MAX_GROUPING_ARGUMENTS = 63
 
 
 class GroupBinder(ExprBinder):
@@ -23,75 +24,93 @@ class GroupBinder(ExprBinder):
 
     def __init__(self, scope: Scope, aliases: dict[str, exp.Expr]) -> None:
         super().__init__(scope, "SELECT", aliases)
-        self.over_rows = ExprBinder(scope, "GROUP BY or another aggregate", aliases)
-        self._requests: dict[_Request, Column] = {}
+        self._over_rows = ExprBinder(scope, "GROUP BY", aliases, self.subqueries)
+        self._requests: dict[Request, Column] = {}
+        self._groupings: dict[Column, list[Expr]] = {}
         self._keys: dict[Expr, Column] = {}
+        self._written_keys: set[Expr] = set()
+        self._keys_with_subqueries: dict[exp.Expr, Expr] = {}
         self._lost: frozenset[Column] = frozenset()
+        self._mentions: dict[Expr, exp.Expr] = {}
+
+    def __call__(self, node: exp.Expr) -> Expr:
+        # Bound again, a subquery would be another column than the one that is grouped by.
+        if self._keys_with_subqueries and node in self._keys_with_subqueries:
+            return self._keys_with_subqueries[node]
+        return super().__call__(node)
 
     @property
-    def has_aggregates(self) -> bool:
-        return bool(self._requests)
+    def aggregates(self) -> frozenset[Column]:
+        return frozenset((*self._requests.values(), *self._groupings))
 
-    def aggregate(self, node: exp.Anonymous, filter: exp.Expr | None) -> Expr:
-        name, given = name_of(node).lower(), node.expressions
-        distinct = bool(given) and isinstance(given[0], exp.Distinct)
-        if distinct:
-            consume(given[0], "expressions")
-            given = given[0].expressions
-        if name == "count" and len(given) == 1 and isinstance(given[0], exp.Star):
-            given = []
-        args = [self.over_rows(arg) for arg in given]
-        condition = self.over_rows.condition(filter) if filter else None
-        self._refuse_outer_aggregate(args, node)
+    def key(self, source: exp.Expr | Expr) -> Expr:
+        """Bind something to group by."""
+        key = source if isinstance(source, Expr) else self._over_rows(source)
+        if isinstance(source, exp.Expr) and self.subqueries.are_in(key):
+            key = self._keys_with_subqueries.setdefault(source.unalias(), key)
+        elif isinstance(source, exp.Column) and not isinstance(key, Column):
+            self._bound_aliases[source.name.lower()] = key
+        self._written_keys.add(key)
+        return key
 
-        def request(name: str, *args: Expr) -> Expr:
-            function, (parameters, returns) = choose_aggregate(name, args)
-            args = tuple(map(cast, args, parameters))
-            if function.expand:
-                return function.expand(request, *args)
-            return self._requests.setdefault(
-                (name, args, distinct, condition), Column(name, returns)
-            )
+    def column(self, node: exp.Column) -> Expr:
+        """In HAVING, an alias comes before a column that is not grouped by."""
+        if self.clause == "HAVING" and not node.table and node.name.lower() in self.aliases:
+            named = self.scope.own_column(None, node.name)
+            if not (named and named.column in self._written_keys):
+                return self.alias(node.name) or super().column(node)
+        value = super().column(node)
+        self._mentions[value] = node
+        return value
 
-        return request(name, *args)
-
-    def group(self, rel: Rel, keys: list[Expr]) -> Rel:
-        rel = self.over_rows.subqueries.join_to(rel)
-        self._lost = rel.column_set
-        read = [each for _, args, _, test in self._requests for each in (*args, test) if each]
-        rel, columns = as_columns(rel, keys + read)
-        column_for = dict(zip(keys + read, columns, strict=True))
-        self._keys = {key: column_for[key] for key in keys}
-        calls = (
-            AggregateCall(
-                output,
-                name,
-                tuple(column_for[a] for a in args),
-                distinct,
-                column_for[test] if test else None,
-            )
-            for (name, args, distinct, test), output in self._requests.items()
+    def own_aggregate(self, request: Request) -> Expr:
+        return request.expanded(
+            lambda each, type: self._requests.setdefault(each, Column(each.name, type))
         )
-        return Aggregate(rel, tuple(self._keys.values()), tuple(calls))
+
+    def grouping(self, node: exp.Anonymous) -> Expr:
+        if not 1 <= len(node.expressions) <= _MAX_GROUPING_ARGUMENTS:
+            raise BindError(f"GROUPING takes 1 to {_MAX_GROUPING_ARGUMENTS} arguments")
+        arguments = [self(each) for each in node.expressions]
+        if not self._written_keys.issuperset(arguments):
+            raise BindError("the arguments of GROUPING must be in GROUP BY")
+        found = (column for column, each in self._groupings.items() if each == arguments)
+        column = next(found, None) or Column("grouping", types.BIGINT)
+        self._groupings[column] = arguments
+        return column
+
+    def group(self, rel: Rel, sets: list[KeySet]) -> Rel:
+        keys = list(dict.fromkeys(key for each in sets for key in each))
+        read = keys + [each for request in self._requests for each in request.reads]
+        rel = self.subqueries.join_to(rel, read)
+        self._lost = rel.column_set
+        rel, columns = as_columns(rel, read)
+        column_for = dict(zip(read, columns, strict=True))
+        calls = [request.call(output, column_for) for request, output in self._requests.items()]
+        if len(sets) == 1:
+            self._keys = {key: column_for[key] for key in keys}
+            aggregate = Aggregate(rel, tuple(self._keys.values()), tuple(calls))
+            return extend(aggregate, ((each, Literal(0, each.type)) for each in self._groupings))
+        self._keys = {key: column_for[key].fresh() for key in keys}
+        return aggregate_by_sets(
+            rel,
+            [[column_for[key] for key in each] for each in sets],
+            {column_for[key]: output for key, output in self._keys.items()},
+            {c: [column_for[key] for key in each] for c, each in self._groupings.items()},
+            calls,
+        )
 
     def over_groups(self, expr: Expr) -> Expr:
         if expr in self._keys:
             return self._keys[expr]
-        if isinstance(expr, Call):
-            return Call(expr.name, tuple(map(self.over_groups, expr.args)), expr.type)
+        if isinstance(expr, Call) and self._lost:
+            # A function may need a constant to stay one, though the query groups by the same.
+            args = [arg if isinstance(arg, Literal) else self.over_groups(arg) for arg in expr.args]
+            return Call(expr.name, tuple(args), expr.type)
         if expr in self._lost:
             raise BindError(
                 f'column "{expr}" must be in GROUP BY or inside an aggregate',
+                span=span_of(self._mentions[expr]) if expr in self._mentions else None,
                 hint="add it to GROUP BY, or take its min or max",
             )
         return expr
-
-    def _refuse_outer_aggregate(self, args: list[Expr], node: exp.Expr) -> None:
-        outer: set[Column] = set()
-        scope = self.scope.outer
-        while scope is not None:
-            outer.update(each.column for each in scope.names)
-            scope = scope.outer
-        read = {column for arg in args for column in arg.columns}
-        if read and read <= outer:
-            raise unsupported("an aggregate of an outer query's columns", node)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from sqlglot import exp
@@ -13,21 +15,15 @@ from engine.functions.aggregate_registry import AGGREGATES
 from engine.functions.casts import caster_for
 from engine.functions.coerce import cast, common_type
 from engine.functions.registry import call
-from engine.plan.expr import NOT_DISTINCT, Call, Expr, connect, predicate
-from engine.sql.scope import Scope
+from engine.functions.window_functions import WINDOW_FUNCTIONS
+from engine.plan.expr import NOT_DISTINCT, Call, Expr, Literal, connect, predicate
+from engine.sql.invocation import Invocation, Ordering, Request, direction_of, invocation_of
+from engine.sql.scope import Relation, Scope
 from engine.sql.subqueries import Subqueries
 from engine.sql.syntax import consume, name_of, span_of, unsupported
 
 F = TypeVar("F", bound=Callable[..., Expr])
 
-_COMPARISONS: dict[type[exp.Expr], str] = {
-    exp.EQ: "=",
-    exp.NEQ: "<>",
-    exp.LT: "<",
-    exp.LTE: "<=",
-    exp.GT: ">",
-    exp.GTE: ">=",
-}
 _BINDERS: dict[type[exp.Expr], Callable[[ExprBinder, Any], Expr]] = {}
 
 
@@ -35,13 +31,21 @@ class ExprBinder:
     """Binds the expressions of one clause, and collects the subqueries in them."""
 
     def __init__(
-        self, scope: Scope, clause: str, aliases: dict[str, exp.Expr] | None = None
+        self,
+        scope: Scope,
+        clause: str,
+        aliases: dict[str, exp.Expr] | None = None,
+        subqueries: Subqueries | None = None,
     ) -> None:
-        self.scope, self.clause, self.aliases = scope, clause, aliases or {}
-        self.subqueries = Subqueries(scope)
+        self.scope, self.clause = scope, clause
+        self.aliases = {} if aliases is None else aliases
+        self.subqueries = subqueries or Subqueries()
+        self._bound_aliases: dict[str, Expr] = {}
 
     def __call__(self, node: exp.Expr) -> Expr:
         try:
+            if isinstance(node, exp.Anonymous) and (special := self._special_call(node)):
+                return special
             if type(node) not in _BINDERS:
                 raise unsupported(node.key.upper(), node)
             return _BINDERS[type(node)](self, node)
@@ -52,21 +56,91 @@ class ExprBinder:
     def condition(self, node: exp.Expr) -> Expr:
         return explicit_cast(self(node), types.BOOLEAN)
 
-    def column(self, table: str | None, name: str) -> Expr:
-        """A column of FROM, else an alias of the select list, else an outer query's column."""
-        if table is None and name.lower() in self.aliases and not self.scope.own_column(None, name):
-            return self.alias(name.lower())
-        return self.scope.column(table, name)
+    def ordering(self, items: Sequence[exp.Ordered]) -> Ordering:
+        return tuple((self(item.this), direction_of(item)) for item in items)
 
-    def alias(self, name: str) -> Expr:
-        definition = self.aliases.pop(name)
+    def request(self, found: Invocation) -> Request:
+        test = self.condition(found.filter) if found.filter else None
+        args = tuple(map(self, found.args))
+        return Request(found.name, args, found.distinct, test, self.ordering(found.order))
+
+    def query(self, node: exp.Expr) -> Relation:
+        return self.scope.bind_query(node, replace(self.scope, clause=self))
+
+    def column(self, node: exp.Column) -> Expr:
+        """A column of FROM, else an alias of the select list, else the same of an outer query.
+        Further names pick fields of a struct."""
+        path = [name_of(part) for part in node.parts]
+        if len(path) > 2 and path[0].lower() == "main":
+            path.pop(0)
+        first, *rest = path
+        for scope in self.scope.outwards():
+            clause = self if scope is self.scope else scope.clause
+            if rest and (named := scope.own_column(first, rest[0])):
+                return _field(named.column, rest[1:])
+            named = scope.own_column(None, first)
+            value = named.column if named else clause and clause.alias(first)
+            if value and (not rest or value.type.is_nested):
+                return _field(value, rest)
+            if not rest and (row := scope.columns_of(first)):
+                raise unsupported(f'the row "{row[0].table}" as a value', node)
+        raise self.scope.unknown(*((first, rest[0]) if rest else (None, first)))
+
+    def alias(self, name: str) -> Expr | None:
+        name = name.lower()
+        if name in self.aliases and name not in self._bound_aliases:
+            definition = self.aliases[name]
+            with self.hiding(name):
+                self._bound_aliases[name] = self(definition)
+        return self._bound_aliases[name] if name in self.aliases else None
+
+    @contextlib.contextmanager
+    def hiding(self, alias: str) -> Iterator[None]:
+        """An alias cannot be used in its own definition."""
+        definition = self.aliases.pop(alias, None)
         try:
-            return self(definition)
+            yield
         finally:
-            self.aliases[name] = definition
+            if definition is not None:
+                self.aliases[alias] = definition
 
-    def aggregate(self, node: exp.Anonymous, filter: exp.Expr | None) -> Expr:
+    def aggregate(self, node: exp.Expr) -> Expr:
+        """An aggregate belongs to the innermost query whose columns it reads."""
+        found = invocation_of(node)
+        if found.name not in AGGREGATES or found.ignore_nulls:
+            raise BindError(f'"{found.name}" is not an aggregate that takes these clauses')
+        inside = ExprBinder(self.scope, "another aggregate", self.aliases, self.subqueries)
+        request = inside.request(found)
+        read = self.subqueries.reads(request.reads)
+        owners = (s for s in self.scope.outwards() if any(e.column in read for e in s.names))
+        owner = next(owners, self.scope)
+        if owner is self.scope:
+            return self.own_aggregate(request)
+        if owner.clause is None:
+            raise BindError("an aggregate in FROM cannot be of the columns beside it")
+        return owner.clause.aggregate(node)
+
+    def own_aggregate(self, request: Request) -> Expr:
         raise BindError(f"an aggregate is not allowed in {self.clause}")
+
+    def grouping(self, node: exp.Anonymous) -> Expr:
+        raise BindError(f"GROUPING is not allowed in {self.clause}")
+
+    def window(self, node: exp.Window) -> Expr:
+        raise BindError(f"a window function is not allowed in {self.clause}")
+
+    def unnest(self, node: exp.Anonymous) -> Expr:
+        raise BindError(f"UNNEST is not allowed in {self.clause}")
+
+    def _special_call(self, node: exp.Anonymous) -> Expr | None:
+        name = name_of(node).lower()
+        if name in AGGREGATES:
+            return self.aggregate(node)
+        if name in ("grouping", "grouping_id"):
+            return self.grouping(node)
+        if name in WINDOW_FUNCTIONS:
+            raise BindError(f'"{name}" is a window function', hint="add OVER (...)")
+        return self.unnest(node) if name in ("unnest", "unlist") else None
 
 
 def binds(*kinds: type[exp.Expr]) -> Callable[[F], F]:
@@ -94,10 +168,29 @@ def unify(exprs: Sequence[Expr], construct: str) -> list[Expr]:
 
 @binds(exp.Column)
 def _column(bind: ExprBinder, node: exp.Column) -> Expr:
-    consume(node, "this", "table")
+    consume(node, "this", "table", "db", "catalog")
     if not isinstance(node.this, exp.Identifier):
         raise BindError("* is not allowed here")
-    return bind.column(node.table or None, node.name)
+    return bind.column(node)
+
+
+def _field(value: Expr, path: Sequence[str]) -> Expr:
+    for name in path:
+        value = call("struct_extract", value, Literal(name, types.VARCHAR))
+    return value
+
+
+@binds(exp.PositionalColumn)
+def _numbered_column(bind: ExprBinder, node: exp.PositionalColumn) -> Expr:
+    columns = [each.column for each in bind.scope.names if not each.hidden]
+    if not 1 <= int(node.name) <= len(columns):
+        raise BindError(f"FROM has no column #{node.name}")
+    return columns[int(node.name) - 1]
+
+
+@binds(exp.Star)
+def _star(bind: ExprBinder, node: exp.Star) -> Expr:
+    raise BindError("* is not allowed here")
 
 
 @binds(exp.Paren, exp.Alias)
@@ -108,16 +201,6 @@ def _wrapped(bind: ExprBinder, node: exp.Expr) -> Expr:
 @binds(exp.Placeholder)
 def _parameter(bind: ExprBinder, node: exp.Placeholder) -> Expr:
     return bind.scope.parameter(node)
-
-
-@binds(*_COMPARISONS)
-def _comparison(bind: ExprBinder, node: exp.Binary) -> Expr:
-    name, left = _COMPARISONS[type(node)], bind(node.left)
-    if isinstance(node.right, exp.Any):
-        return bind.subqueries.any(name, left, node.right.this)
-    if isinstance(node.right, exp.All):
-        return bind.subqueries.all(name, left, node.right.this)
-    return call(name, left, bind(node.right))
 
 
 @binds(exp.NullSafeNEQ)
@@ -150,15 +233,6 @@ def _between(bind: ExprBinder, node: exp.Between) -> Expr:
     return connect("and", [call(">=", value, low), call("<=", value, high)])
 
 
-@binds(exp.In)
-def _in(bind: ExprBinder, node: exp.In) -> Expr:
-    consume(node, "this", "expressions", "query")
-    if query := node.args.get("query"):
-        return bind.subqueries.any("=", bind(node.this), query)
-    value, *items = unify([bind(each) for each in (node.this, *node.expressions)], "IN")
-    return connect("or", (call("=", value, item) for item in items))
-
-
 @binds(exp.Case)
 def _case(bind: ExprBinder, node: exp.Case) -> Expr:
     whens, default = node.args["ifs"], node.args.get("default") or exp.Null()
@@ -174,18 +248,21 @@ def _case(bind: ExprBinder, node: exp.Case) -> Expr:
     return Call("case", (*branches, otherwise), otherwise.type)
 
 
-@binds(exp.Filter)
-def _filtered_aggregate(bind: ExprBinder, node: exp.Filter) -> Expr:
-    if not isinstance(node.this, exp.Anonymous) or name_of(node.this).lower() not in AGGREGATES:
-        raise BindError("FILTER applies only to an aggregate")
-    return bind.aggregate(node.this, node.expression.this)
+@binds(exp.Filter, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls)
+def _aggregate(bind: ExprBinder, node: exp.Expr) -> Expr:
+    return bind.aggregate(node)
 
 
-@binds(exp.Subquery, exp.Select)
+@binds(exp.Window)
+def _window(bind: ExprBinder, node: exp.Window) -> Expr:
+    return bind.window(node)
+
+
+@binds(exp.Subquery, exp.Select, exp.Union, exp.Intersect, exp.Except, exp.Values)
 def _scalar_subquery(bind: ExprBinder, node: exp.Expr) -> Expr:
-    return bind.subqueries.scalar(node)
+    return bind.subqueries.scalar(bind.query(node))
 
 
 @binds(exp.Exists)
 def _exists(bind: ExprBinder, node: exp.Exists) -> Expr:
-    return bind.subqueries.exists(node.this)
+    return bind.subqueries.exists(bind.query(node.this))

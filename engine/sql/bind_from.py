@@ -1,107 +1,83 @@
-"""Bind FROM: tables, subqueries, VALUES and joins."""
+"""Bind FROM: tables, views, subqueries, functions and VALUES, and the joins between them."""
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sqlglot import exp
 
+from engine.catalog.tables import View
 from engine.errors import BindError, Error
 from engine.functions.evaluate import fold
+from engine.functions.registry import is_volatile
 from engine.plan.expr import Column, Expr, Literal
-from engine.plan.logical import Join, JoinKind, Scan, Values, conjuncts_of, filtered
+from engine.plan.logical import Join, JoinKind, Scan, UnionAll, Values, as_columns, one_row
 from engine.plan.table import Table
 from engine.sql.bind_expr import ExprBinder, unify
 from engine.sql.bind_files import file_table
+from engine.sql.bind_join import bind_join
+from engine.sql.parse import parse, tokenize
 from engine.sql.scope import Named, Relation, Scope
 from engine.sql.syntax import consume, name_of, span_of, unsupported
+from engine.sql.table_functions import bind_table_function, function_name
 
-_JOIN_KINDS = {
-    ("", ""): JoinKind.INNER,
-    ("", "INNER"): JoinKind.INNER,
-    ("", "CROSS"): JoinKind.INNER,
-    ("", "SEMI"): JoinKind.SEMI,
-    ("", "ANTI"): JoinKind.ANTI,
-    **{
-        (side, kind): JoinKind[side] for side in ("LEFT", "RIGHT", "FULL") for kind in ("", "OUTER")
-    },
-}
+_SCHEMAS = ("", "main", "memory", "temp")
 
 
 def bind_from(first: exp.Expr, joins: Sequence[exp.Join], scope: Scope) -> Relation:
+    """An item may read the columns of those before it, with or without LATERAL."""
     # JOIN binds more tightly than a comma, though sqlglot lists both alike.
-    items = [_item(first, scope)]
+    groups: list[tuple[exp.Expr, list[exp.Join]]] = [(first, [])]
     for join in joins:
-        right = _item(join.this, scope)
         if any(value for key, value in join.args.items() if key != "this"):
-            items[-1] = _join(items[-1], right, join, scope)
+            groups[-1][1].append(join)
         else:
-            items.append(right)
-    relation = items[0]
-    for item in items[1:]:
-        relation = Relation(
-            Join(relation.rel, item.rel, JoinKind.INNER), relation.names + item.names
-        )
+            groups.append((join.this, []))
+    relation = _joined(_item(first, scope), groups[0][1], scope)
+    for node, following in groups[1:]:
+        beside = scope.nested(relation.names)
+        item = _joined(_item(node, beside), following, beside)
+        product = Join(relation.rel, item.rel, JoinKind.INNER)
+        relation = Relation(product, relation.names + item.names)
     return relation
 
 
 def bind_values(node: exp.Values, scope: Scope) -> Relation:
-    bind = ExprBinder(scope, "VALUES")
+    bind = ExprBinder(scope.nested(), "VALUES")
     rows = [[bind(each) for each in row.expressions] for row in node.expressions]
-    if len({len(row) for row in rows}) > 1:
-        raise BindError("the rows of VALUES differ in length", span=span_of(node))
-    if any(value.columns for row in rows for value in row):
-        raise unsupported("a column or subquery in VALUES", node)
+    if len({len(row) for row in rows}) > 1 or not rows[0]:
+        raise BindError("the rows of VALUES differ in length or are empty", span=span_of(node))
     columns = [unify(values, "VALUES") for values in zip(*rows, strict=True)]
     outputs = tuple(Column(f"col{n}", values[0].type) for n, values in enumerate(columns))
-    constants = tuple(tuple(map(_constant, row)) for row in zip(*columns, strict=True))
-    return Relation(Values(outputs, constants), tuple(Named(None, c.name, c) for c in outputs))
+    unified = list(zip(*columns, strict=True))
+    if not any(value.columns or is_volatile(value) for row in unified for value in row):
+        constants = tuple(tuple(map(_constant, row)) for row in unified)
+        return Relation.of(Values(outputs, constants), outputs)
+    branches = [as_columns(bind.subqueries.join_to(one_row(), row), row) for row in unified]
+    union = UnionAll(tuple(rel for rel, _ in branches), tuple(c for _, c in branches), outputs)
+    return Relation.of(union, outputs)
 
 
-def renamed(relation: Relation, alias: exp.TableAlias | None, default: str | None) -> Relation:
-    """A relation under its alias, which may rename the first few columns too."""
-    table = name_of(alias) if alias and alias.this else default
-    given = [name_of(column) for column in alias.columns] if alias else []
+def renamed(relation: Relation, table: str | None, given: Sequence[str] = ()) -> Relation:
+    """A relation under a name, perhaps with new names for its first few columns. Columns that
+    share a name are told apart by a number."""
     if len(given) > len(relation.columns):
-        raise BindError(f'"{table}" has {len(relation.names)} columns, not {len(given)}')
-    names = (
-        Named(table, name or each.name, each.column, each.hidden)
-        for each, name in itertools.zip_longest(relation.names, given)
-    )
-    return Relation(relation.rel, tuple(names), relation.order)
+        raise BindError(f'"{table}" has {len(relation.columns)} columns, not {len(given)}')
+    taken: dict[str, int] = {}
+    names = []
+    for place, each in enumerate(each for each in relation.names if not each.merged):
+        name = wanted = given[place] if place < len(given) else each.name
+        while name.lower() in taken:
+            taken[wanted.lower()] += 1
+            name = f"{wanted}_{taken[wanted.lower()]}"
+        taken[name.lower()] = 0
+        names.append(Named(table, name, each.column, each.hidden))
+    return replace(relation, names=tuple(names))
 
 
-def _item(node: exp.Expr, scope: Scope) -> Relation:
-    alias = node.args.get("alias")
-    try:
-        if isinstance(node, exp.Table) and (table := file_table(node, scope)):
-            relation = renamed(scan_of(table), alias, table.name)
-        elif isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
-            consume(node, "this", "alias", "joins")
-            relation = renamed(_table(node.name, scope), alias, node.name)
-        elif isinstance(node, exp.Values):
-            relation = renamed(bind_values(node, scope), alias, None)
-        elif isinstance(node, exp.Subquery) and isinstance(node.this, exp.Table):
-            consume(node, "this", "joins")
-            relation = _item(node.this, scope)
-        elif isinstance(node, exp.Subquery):
-            relation = renamed(scope.bind_query(node, scope), alias, "unnamed_subquery")
-        else:
-            raise unsupported(f"{(node.this or node).key.upper()} in FROM", node)
-    except Error as error:
-        error.span = error.span or span_of(node.this or node)
-        raise
-    for join in node.args.get("joins") or ():
-        relation = _join(relation, _item(join.this, scope), join, scope)
-    return relation
-
-
-def _table(name: str, scope: Scope) -> Relation:
-    if cte := scope.ctes.get(name.lower()):
-        relation = scope.bind_query(cte.definition.this, cte.scope)
-        return renamed(relation, cte.definition.args["alias"], None)
-    return scan_of(scope.catalog.table(name))
+def column_aliases(alias: exp.Expr | None) -> list[str]:
+    return [name_of(column) for column in alias.args.get("columns") or ()] if alias else []
 
 
 def scan_of(table: Table) -> Relation:
@@ -112,22 +88,89 @@ def scan_of(table: Table) -> Relation:
     return Relation(Scan(table, table.fields, outputs), names)
 
 
-def _join(left: Relation, right: Relation, node: exp.Join, scope: Scope) -> Relation:
-    consume(node, "this", "on", "side", "kind")
-    kind = _JOIN_KINDS.get((node.side, node.kind))
-    if kind is None:
-        raise unsupported(f"{node.side} {node.kind} JOIN".strip(), node)
-    names = left.names + right.names
-    bind = ExprBinder(scope.nested(names), "ON")
-    conjuncts = conjuncts_of([bind.condition(node.args["on"])] if node.args.get("on") else [])
-    if not bind.subqueries:
-        return Relation(
-            Join(left.rel, right.rel, kind, conjuncts), names if kind.emits_pairs else left.names
-        )
-    if kind is not JoinKind.INNER:
-        raise unsupported("a subquery in the ON of an outer join", node)
-    product = bind.subqueries.join_to(Join(left.rel, right.rel, kind))
-    return Relation(filtered(product, conjuncts), names)
+def bind_view(view: View, scope: Scope) -> Relation:
+    if view.name.lower() in scope.views:
+        raise BindError(f'view "{view.name}" is defined in terms of itself')
+    inside = Scope(scope.catalog, scope.parameter, scope.bind_query)
+    inside = replace(inside, views=(*scope.views, view.name.lower()))
+    try:
+        relation = scope.bind_query(parse(tokenize(view.sql)[0], view.sql), inside)
+        return renamed(relation, view.name, view.columns)
+    except Error as error:
+        # That was a place in the view's text.
+        error.span = None
+        raise
+
+
+def _joined(relation: Relation, joins: Sequence[exp.Join], scope: Scope) -> Relation:
+    for join in joins:
+        try:
+            right = _item(join.this, scope.nested(relation.names))
+            relation = bind_join(relation, right, join, scope)
+        except Error as error:
+            error.span = error.span or span_of(join)
+            raise
+    return relation
+
+
+def _item(node: exp.Expr, scope: Scope) -> Relation:
+    alias = node.args.get("alias")
+    try:
+        relation, name = _source(node, scope)
+        given = column_aliases(alias)
+        if isinstance(offset := node.args.get("offset"), exp.Identifier):
+            # sqlglot takes the last name after WITH ORDINALITY out of the alias.
+            given.append(name_of(offset))
+        if name := name_of(alias) if alias and alias.this else name:
+            relation = renamed(relation, name, given)
+    except Error as error:
+        error.span = error.span or span_of(node.this or node)
+        raise
+    return _joined(relation, node.args.get("joins") or (), scope)
+
+
+def _source(node: exp.Expr, scope: Scope) -> tuple[Relation, str | None]:
+    """A FROM item, and the name that it has without an alias."""
+    if isinstance(node, exp.Table) and (table := file_table(node, scope)):
+        return scan_of(table), table.name
+    if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
+        consume(node, "this", "alias", "joins", "db", "catalog")
+        return _table(node, scope), name_of(node)
+    if isinstance(node, exp.Table | exp.Lateral):
+        consume(node, "this", "alias", "joins", "ordinality")
+        if isinstance(node.this, exp.Subquery | exp.Values):
+            return _source(node.this, scope)
+        if isinstance(node.this, exp.Unnest):
+            return _item(node.this, scope), None
+        relation = bind_table_function(node.this, bool(node.args.get("ordinality")), scope)
+        return relation, function_name(node.this)
+    if isinstance(node, exp.Unnest):
+        consume(node, "expressions", "alias", "offset", "joins")
+        return bind_table_function(node, bool(node.args.get("offset")), scope), "unnest"
+    if isinstance(node, exp.Subquery) and _is_join(node.this):
+        consume(node, "this", "alias", "joins")
+        return _item(node.this, scope), None
+    if isinstance(node, exp.Subquery | exp.Values):
+        return scope.bind_query(node, scope), "unnamed_subquery"
+    raise unsupported(f"{node.key.upper()} in FROM", node)
+
+
+def _is_join(node: exp.Expr) -> bool:
+    """Whether what stands in parentheses is made of FROM items, and is no query."""
+    if isinstance(node, exp.Subquery | exp.Values):
+        return bool(node.args.get("joins")) or (isinstance(node, exp.Subquery) and _is_join(node.this))
+    return isinstance(node, exp.Table | exp.Unnest)
+
+
+def _table(node: exp.Table, scope: Scope) -> Relation:
+    name = name_of(node)
+    if node.db.lower() not in _SCHEMAS or node.catalog.lower() not in _SCHEMAS:
+        raise BindError(f'schema "{node.db}" does not exist', hint="tables have plain names")
+    if not node.db and (read := scope.ctes.get(name.lower())):
+        return read()
+    if view := scope.catalog.views.get(name.lower()):
+        return bind_view(view, scope)
+    return scan_of(scope.catalog.table(name))
 
 
 def _constant(expr: Expr) -> Literal:

@@ -2,101 +2,132 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from sqlglot import exp
 
-import engine.sql.bind_function  # noqa: F401
 from engine import types
-from engine.errors import BindError
-from engine.functions.coerce import cast, wider
+from engine.errors import BindError, ParseError
 from engine.functions.evaluate import fold
-from engine.plan.expr import Column, SortKey
-from engine.plan.logical import Aggregate, Limit, UnionAll, as_columns
+from engine.functions.registry import call
+from engine.plan.expr import TRUE, AggregateCall, Call, Column, Expr, Literal, SortKey
+from engine.plan.logical import Limit, Values, as_columns, filtered
+from engine.plan.window import Window, WindowCall
+from engine.sql import bind_comparison, bind_function  # noqa: F401
 from engine.sql.bind_expr import ExprBinder, explicit_cast
-from engine.sql.bind_from import bind_values
-from engine.sql.bind_select import bind_select, direction_of, order_items, position_in
-from engine.sql.scope import Cte, Named, Relation, Scope
-from engine.sql.syntax import consume, name_of, span_of, unsupported
+from engine.sql.bind_from import bind_from, bind_values
+from engine.sql.bind_select import bind_select, is_all, order_items
+from engine.sql.bind_window import numbered
+from engine.sql.bind_with import bind_with
+from engine.sql.invocation import direction_of
+from engine.sql.scope import Relation, Scope
+from engine.sql.select_list import position_in
+from engine.sql.set_operations import MODIFIERS, bind_set_operation
+from engine.sql.syntax import consume, span_of, unsupported
+from engine.types import BIGINT, DOUBLE
 
-_MODIFIERS = ("with_", "order", "limit", "offset")
+_DESCRIPTION = ("column_name", "column_type", "null", "key", "default", "extra")
 
 
 def bind_query(node: exp.Expr, scope: Scope) -> Relation:
     if clause := node.args.get("with_"):
-        scope = _with(clause, scope)
+        scope = bind_with(clause, scope)
     if isinstance(node, exp.Select):
         return _limited(bind_select(node, scope), node, scope)
     if isinstance(node, exp.Subquery):
-        consume(node, "this", "alias", "joins", *_MODIFIERS)
+        consume(node, "this", "alias", "joins", *MODIFIERS)
         relation = bind_query(node.this, scope)
-    elif isinstance(node, exp.Union):
-        relation = _union(node, scope)
+    elif isinstance(node, exp.SetOperation):
+        relation = bind_set_operation(node, scope)
     elif isinstance(node, exp.Values):
+        consume(node, "expressions", "alias", "joins", *MODIFIERS)
         relation = bind_values(node, scope)
+    elif isinstance(node, exp.Describe):
+        consume(node, "this")
+        relation = _described(bind_query(node.this, scope))
+    elif isinstance(node, exp.Table):
+        relation = bind_from(node, (), scope)
+        relation = replace(relation, names=tuple(relation.visible))
+    elif isinstance(node, exp.Condition | exp.Alias):
+        raise ParseError("syntax error: this is not a statement", span=span_of(node))
     else:
         raise unsupported(node.key.upper(), node)
-    return _limited(_ordered(relation, node), node, scope)
+    return _limited(_ordered(relation, node, scope), node, scope)
 
 
-def _with(clause: exp.With, scope: Scope) -> Scope:
-    consume(clause, "expressions")
-    for cte in clause.expressions:
-        consume(cte, "this", "alias", "materialized")
-        scope = replace(
-            scope, ctes={**scope.ctes, name_of(cte.args["alias"]).lower(): Cte(cte, scope)}
-        )
-    return scope
+def text_rows(names: tuple[str, ...], rows: list[tuple[str | None, ...]]) -> Relation:
+    columns = tuple(Column(name, types.VARCHAR) for name in names)
+    values = tuple(tuple(Literal(each, types.VARCHAR) for each in row) for row in rows)
+    return Relation.of(Values(columns, values), columns)
 
 
-def _union(node: exp.Union, scope: Scope) -> Relation:
-    consume(node, "this", "expression", "distinct", *_MODIFIERS)
-    left, right = bind_query(node.this, scope), bind_query(node.expression, scope)
-    if len(left.columns) != len(right.columns):
-        counts = f"{len(left.columns)} and {len(right.columns)}"
-        raise BindError(f"the sides of UNION have {counts} columns", span=span_of(node.expression))
-    outputs = tuple(
-        Column(each.name, wider(each.column.type, other.type) or types.VARCHAR)
-        for each, other in zip(left.names, right.columns, strict=True)
-    )
-    branches, sources = zip(
-        *(
-            as_columns(side.rel, map(cast, side.columns, (output.type for output in outputs)))
-            for side in (left, right)
-        ),
-        strict=True,
-    )
-    union = UnionAll(branches, sources, outputs)
-    names = tuple(Named(None, output.name, output) for output in outputs)
-    return Relation(Aggregate(union, outputs) if node.args.get("distinct") else union, names)
+def _described(relation: Relation) -> Relation:
+    types_of = ((each.name, str(each.column.type)) for each in relation.visible)
+    return text_rows(_DESCRIPTION, [(*each, "YES", None, None, None) for each in types_of])
 
 
-def _ordered(relation: Relation, node: exp.Expr) -> Relation:
+def _ordered(relation: Relation, node: exp.Expr, scope: Scope) -> Relation:
     """ORDER BY over a query that is already whole: it can name only that query's columns."""
-    keys = []
-    for item in order_items(node):
-        position = position_in(item.this, [each.name for each in relation.names])
+    items, columns = order_items(node), relation.columns
+    if not items:
+        return relation
+    if len(items) == 1 and is_all(items[0].this):
+        return replace(relation, order=tuple(SortKey(c, direction_of(items[0])) for c in columns))
+    bind, values = ExprBinder(scope.nested(relation.names), "ORDER BY"), []
+    for item in items:
+        position = position_in(item.this, [each.name for each in relation.visible])
         if position is None:
-            raise unsupported("ORDER BY a value that the query does not select", item)
-        keys.append(SortKey(relation.columns[position], direction_of(item)))
-    return replace(relation, order=tuple(keys)) if keys else relation
+            position = next(_places_of(item.this, node), None)
+        values.append(bind(item.this) if position is None else columns[position])
+    rel, keys = as_columns(bind.subqueries.join_to(relation.rel, values), values)
+    return Relation(rel, relation.names, tuple(map(SortKey, keys, map(direction_of, items))))
+
+
+def _places_of(value: exp.Expr, query: exp.Expr) -> Iterator[int]:
+    """Where the sides of a set operation select `value`, or something under that name."""
+    if isinstance(query, exp.SetOperation | exp.Subquery) and not query.args.get("by_name"):
+        for side in filter(None, (query.this, query.expression)):
+            yield from _places_of(value, side)
+    elif isinstance(query, exp.Select) and not query.is_star:
+        for place, entry in enumerate(query.expressions):
+            named = isinstance(value, exp.Column) and value.name.lower() == entry.output_name.lower()
+            if named or value == entry.unalias():
+                yield place
 
 
 def _limited(relation: Relation, node: exp.Expr, scope: Scope) -> Relation:
-    fetch, offset = (_row_count(node.args.get(key), scope) for key in ("limit", "offset"))
-    if fetch is None and not offset:
+    limit, offset = node.args.get("limit"), node.args.get("offset")
+    if not (limit or offset):
         return relation
-    return replace(relation, rel=Limit(relation.rel, relation.order, offset or 0, fetch))
+    options = limit and limit.args.get("limit_options")
+    if options:
+        consume(options, "percent", "rows")
+    bind, percent = ExprBinder(scope.nested(), "LIMIT"), bool(options and options.args.get("percent"))
+    fetch, skip = _amount(limit, bind, DOUBLE if percent else BIGINT), _amount(offset, bind, BIGINT)
+    if isinstance(fetch, Literal) and isinstance(skip, Literal) and not (percent and fetch.value):
+        count = None if fetch.value is None else int(fetch.value)
+        return replace(relation, rel=Limit(relation.rel, relation.order, skip.value or 0, count))
+    rel, number = numbered(bind.subqueries.join_to(relation.rel, [fetch, skip]), (), relation.order)
+    if percent:
+        total = Column("$rows", BIGINT)
+        rel = Window(rel, (), (), (WindowCall(AggregateCall(total, "count", ())),))
+        fetch = call("*", call("/", fetch, Literal(100.0, DOUBLE)), total)
+    place = call("-", number, Call("coalesce", (skip, Literal(0, BIGINT)), BIGINT))
+    within = Call("coalesce", (call("<=", place, fetch), TRUE), types.BOOLEAN)
+    return replace(relation, rel=filtered(rel, [call(">", place, Literal(0, BIGINT)), within]))
 
 
-def _row_count(clause: exp.Expr | None, scope: Scope) -> int | None:
-    if clause is None:
-        return None
-    consume(clause, "expression")
-    value = ExprBinder(scope, "LIMIT")(clause.expression)
+def _amount(clause: exp.Expr | None, bind: ExprBinder, type: types.SqlType) -> Expr:
+    """The value of LIMIT, FETCH or OFFSET; NULL if there is none."""
+    if clause is None or (clause.expression and is_all(clause.expression)):
+        return Literal(None, type)
+    consume(clause, "expression", "count", "direction", "limit_options")
+    given = clause.expression or clause.args.get("count") or exp.Literal.number(1)
+    value = explicit_cast(bind(given), type)
     if value.columns:
-        raise unsupported("a LIMIT or OFFSET that is not constant", clause)
-    count: int | None = fold(explicit_cast(value, types.BIGINT)).value
-    if count is not None and count < 0:
-        raise BindError("LIMIT and OFFSET cannot be negative", span=span_of(clause))
-    return count
+        return value
+    amount = fold(value)
+    if amount.value is not None and not 0 <= amount.value <= (100 if type is DOUBLE else 2**62):
+        raise BindError(f"{clause.key.upper()} is out of range", span=span_of(clause))
+    return amount

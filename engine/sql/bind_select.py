@@ -2,88 +2,134 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from sqlglot import exp
 
-from engine.columns.ordering import Direction
+from engine import types
 from engine.errors import BindError
-from engine.plan.expr import Column, Expr, SortKey
-from engine.plan.logical import Aggregate, Project, conjuncts_of, filtered, one_row
+from engine.functions.registry import call, is_volatile
+from engine.plan.expr import Column, Expr, Literal
+from engine.plan.logical import Aggregate, Project, as_columns, conjuncts_of, filtered, one_row
 from engine.plan.rel import Rel
 from engine.sql.bind_aggregate import GroupBinder
 from engine.sql.bind_expr import ExprBinder
 from engine.sql.bind_from import bind_from
-from engine.sql.column_names import column_name
+from engine.sql.bind_window import Windows, numbered
+from engine.sql.grouping_sets import KeySet, grouping_sets
+from engine.sql.invocation import Ordering, direction_of, sort_keys
 from engine.sql.scope import Named, Relation, Scope
-from engine.sql.syntax import consume, span_of, unsupported, without_parentheses
+from engine.sql.select_list import Item, position_in, select_items
+from engine.sql.syntax import consume, name_of, span_of, unsupported, without_parentheses
+from engine.sql.table_functions import element_type, unnested
 
-_CLAUSES = ("expressions", "from_", "joins", "where", "group", "having", "distinct", "order")
+_CLAUSES = ("with_", "from_", "joins", "where", "group", "having", "windows", "qualify")
 
 
-class _Item(NamedTuple):
-    """An entry of the select list: some syntax, or a column that `*` stands for."""
+class _SelectBinder(GroupBinder):
+    """Windows and UNNEST, too, are columns until their turn comes."""
 
-    name: str
-    source: exp.Expr | Column
+    def __init__(self, scope: Scope, aliases: dict[str, exp.Expr], windows: Windows) -> None:
+        super().__init__(scope, aliases)
+        self.windows = windows
+        self.elements: dict[Expr, Column] = {}
+        """For each list that is unnested, the column of its elements."""
 
-    def bound(self, bind: ExprBinder) -> Expr:
-        return self.source if isinstance(self.source, Column) else bind(self.source)
+    def window(self, node: exp.Window) -> Expr:
+        return super().window(node) if self.clause == "HAVING" else self.windows.bind(self, node)
+
+    def unnest(self, node: exp.Anonymous) -> Expr:
+        if self.clause != "SELECT":
+            return super().unnest(node)
+        if len(node.expressions) != 1:
+            raise unsupported("UNNEST with options", node)
+        lists = self(node.expressions[0])
+        if lists.type.name == "STRUCT":
+            raise BindError("UNNEST of a struct must be a whole entry of the select list")
+        return self.elements.setdefault(lists, Column("unnest", element_type(lists)))
+
+    def entries(self, item: Item) -> Iterator[tuple[str, Expr]]:
+        """The item's name and value. UNNEST of a struct has one for each field."""
+        node = item.source.unalias() if isinstance(item.source, exp.Expr) else None
+        if isinstance(node, exp.Anonymous) and name_of(node).lower() == "unnest":
+            if len(node.expressions) == 1 and (row := self(node.expressions[0])).type.name == "STRUCT":
+                for name, _ in row.type.fields:
+                    yield name, call("struct_extract", row, Literal(name, types.VARCHAR))
+                return
+        yield item.name, item.bound(self)
+
+    def test(self, clause: exp.Expr | None) -> list[Expr]:
+        if clause is None:
+            return []
+        self.clause = clause.key.upper()
+        condition = self.condition(clause.this)
+        self.clause = "SELECT"
+        return [condition]
+
+    def computed(self, rel: Rel, exprs: Sequence[Expr]) -> tuple[Rel, list[Expr]]:
+        """`rel` with the subqueries of `exprs`, and those expressions over it."""
+        rel = self.subqueries.join_to(rel, exprs, self.over_groups)
+        return rel, [self.over_groups(expr) for expr in exprs]
+
+    def as_columns(self, rel: Rel, exprs: list[Expr]) -> tuple[Rel, dict[Expr, Column]]:
+        rel, columns = as_columns(*self.computed(rel, exprs))
+        return rel, dict(zip(exprs, columns, strict=True))
+
+    def unnested(self, rel: Rel) -> Rel:
+        """Lists are unnested side by side, and a list that needs an element after them."""
+        depths: dict[Column, int] = {}
+        levels: dict[int, list[Expr]] = defaultdict(list)
+        for lists, element in self.elements.items():
+            read = self.subqueries.reads([lists])
+            depths[element] = max((depths[c] + 1 for c in read if c in depths), default=0)
+            levels[depths[element]].append(lists)
+        for _, level in sorted(levels.items()):
+            rel = unnested(*self.computed(rel, level), [self.elements[each] for each in level])
+        return rel
 
 
 def bind_select(node: exp.Select, outer: Scope) -> Relation:
-    consume(node, *_CLAUSES, "with_", "limit", "offset")
+    consume(node, *_CLAUSES, "expressions", "distinct", "order", "limit", "offset")
     source = Relation(one_row(), ())
     if clause := node.args.get("from_"):
         source = bind_from(clause.this, node.args.get("joins") or (), outer)
     scope = outer.nested(source.names)
-    items = [item for each in node.expressions for item in _items(each, scope)]
-    aliases = {
-        each.alias.lower(): each.this for each in node.expressions if isinstance(each, exp.Alias)
-    }
+    items = select_items(node.expressions, scope)
+    aliases = {e.alias.lower(): e.this for e in node.expressions if isinstance(e, exp.Alias)}
     rel = source.rel
     if clause := node.args.get("where"):
         rel = _where(rel, clause.this, ExprBinder(scope, "WHERE", aliases))
 
-    bind = GroupBinder(scope, aliases)
-    keys = _group_keys(node.args.get("group"), items, bind.over_rows)
-    selected = [item.bound(bind) for item in items]
-    having = [bind.condition(clause.this)] if (clause := node.args.get("having")) else []
-    order = [
-        (_sort_value(each.this, items, selected, bind), direction_of(each))
-        for each in order_items(node)
-    ]
-    if keys is not None or having or bind.has_aggregates:
-        rel = bind.group(rel, keys or [])
-    elif not order and not node.args.get("distinct"):
-        order = [(key.column, key.direction) for key in source.order]
-    joined = bind.subqueries.join_to(rel, bind.over_groups)
-    for column in joined.outer_columns:
-        bind.over_groups(column)
-    rel = filtered(joined, map(bind.over_groups, having))
+    arrival = tuple((key.column, key.direction) for key in source.order)
+    bind = _SelectBinder(scope, aliases, Windows(node.args.get("windows") or (), arrival))
+    group, distinct = node.args.get("group"), node.args.get("distinct")
+    sets = grouping_sets(group, lambda key: _group_key(key, items, bind)) if group else None
+    entries = [entry for item in items for entry in bind.entries(item)]
+    if group and group.args.get("all"):
+        sets = [_ungrouped([value for _, value in entries], bind)]
+    having, qualify = bind.test(node.args.get("having")), bind.test(node.args.get("qualify"))
+    order = _ordering(order_items(node), entries, bind)
+    distinct_on = [_selected(each, entries, bind) for each in _distinct_on(distinct)]
+    if qualify and not bind.windows.columns:
+        raise BindError("QUALIFY needs a window function", span=span_of(node.args["qualify"]))
 
-    column_for: dict[Expr, Column] = {}
-    named = [(item.name, expr) for item, expr in zip(items, selected, strict=True)]
-    projected = []
-    for name, expr in named + [("$sort", expr) for expr, _ in order]:
-        if expr not in column_for:
-            value = bind.over_groups(expr)
-            passes = isinstance(value, Column) and value in rel.column_set and value.name != "$f"
-            column_for[expr] = (
-                value if isinstance(value, Column) and passes else Column(name, expr.type)
-            )
-            projected.append((column_for[expr], value))
-    rel = Project(rel, tuple(dict.fromkeys(projected)))
-    if distinct := node.args.get("distinct"):
-        consume(distinct)
-        if not set(column_for) <= set(selected):
-            raise unsupported(
-                "ORDER BY a value that SELECT DISTINCT leaves out", node.args["order"]
-            )
+    grouped = sets is not None or bool(having or bind.aggregates)
+    if grouped:
+        rel = filtered(*bind.computed(bind.group(rel, sets or [()]), having))
+    elif not order and not distinct:
+        order = arrival
+    rel = filtered(*bind.computed(bind.windows.apply(rel, bind.as_columns, grouped), qualify))
+    extras = list(dict.fromkeys([*(value for value, _ in order), *distinct_on]))
+    rel, outputs, column_for = _projected(bind.unnested(rel), entries, extras, bind)
+    collation = sort_keys(order, column_for)
+    if distinct_on or (distinct and not set(rel.columns) <= set(outputs)):
+        rel, number = numbered(rel, [column_for[e] for e in distinct_on] or outputs, collation)
+        rel = filtered(rel, [call("=", number, Literal(1, types.BIGINT))])
+    elif distinct:
         rel = Aggregate(rel, rel.columns)
-    names = tuple(Named(None, name, column_for[expr]) for name, expr in named)
-    return Relation(rel, names, tuple(SortKey(column_for[e], direction) for e, direction in order))
+    names = (Named(None, name, c) for (name, _), c in zip(entries, outputs, strict=True))
+    return Relation(rel, tuple(names), collation)
 
 
 def order_items(query: exp.Expr) -> list[exp.Ordered]:
@@ -94,64 +140,76 @@ def order_items(query: exp.Expr) -> list[exp.Ordered]:
     return list(clause.expressions)
 
 
-def direction_of(item: exp.Ordered) -> Direction:
-    consume(item, "this", "desc", "nulls_first")
-    return Direction(bool(item.args.get("desc")), bool(item.args.get("nulls_first")))
-
-
-def position_in(node: exp.Expr, names: list[str]) -> int | None:
-    """The place in a select list to which a number or a bare name refers."""
-    node = without_parentheses(node)
-    if isinstance(node, exp.Literal) and node.is_int:
-        if not 1 <= int(node.name) <= len(names):
-            raise BindError(
-                f"there is no column {node.name} in the select list", span=span_of(node)
-            )
-        return int(node.name) - 1
-    lowered = [name.lower() for name in names]
-    if isinstance(node, exp.Column) and not node.table and node.name.lower() in lowered:
-        return lowered.index(node.name.lower())
-    return None
-
-
-def _items(node: exp.Expr, scope: Scope) -> Iterator[_Item]:
-    star = node.this if isinstance(node, exp.Column) else node
-    if not isinstance(star, exp.Star):
-        yield _Item(column_name(node), node)
-        return
-    consume(star)
-    if isinstance(node, exp.Column):
-        names = [each for each in scope.names if (each.table or "").lower() == node.table.lower()]
-    else:
-        names = [each for each in scope.names if not each.hidden]
-    if not names:
-        raise BindError(f'"{node.sql()}" matches no column', span=span_of(node))
-    yield from (_Item(each.name, each.column) for each in names)
+def is_all(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Star) or (isinstance(node, exp.Var) and node.name.upper() == "ALL")
 
 
 def _where(rel: Rel, condition: exp.Expr, bind: ExprBinder) -> Rel:
     """Conjuncts without subqueries come first, so that the subqueries see fewer rows."""
     conjuncts = conjuncts_of([bind.condition(condition)])
-    joined = bind.subqueries.columns
-    rel = filtered(rel, (each for each in conjuncts if not each.columns & joined))
-    return filtered(
-        bind.subqueries.join_to(rel), (each for each in conjuncts if each.columns & joined)
-    )
+    late = [each for each in conjuncts if bind.subqueries.are_in(each)]
+    rel = filtered(rel, (each for each in conjuncts if not bind.subqueries.are_in(each)))
+    return filtered(bind.subqueries.join_to(rel, late), late)
 
 
-def _group_keys(
-    clause: exp.Group | None, items: list[_Item], bind: ExprBinder
-) -> list[Expr] | None:
-    if clause is None:
-        return None
-    consume(clause, "expressions")
-    keys = []
-    for node in clause.expressions:
-        position = position_in(node, [item.name for item in items]) if node.is_int else None
-        keys.append(bind(node) if position is None else items[position].bound(bind))
-    return keys
+def _group_key(node: exp.Expr, items: list[Item], bind: GroupBinder) -> Expr:
+    """A number is a place in the select list, and so is an alias that is no column's name."""
+    node = without_parentheses(node)
+    is_alias = isinstance(node, exp.Column) and not bind.scope.own_column(None, name_of(node))
+    position = position_in(node, [item.name for item in items]) if node.is_int or is_alias else None
+    if position is None:
+        return bind.key(node)
+    with bind.hiding(items[position].name.lower()):
+        return bind.key(items[position].source)
 
 
-def _sort_value(node: exp.Expr, items: list[_Item], selected: list[Expr], bind: ExprBinder) -> Expr:
-    position = position_in(node, [item.name for item in items])
-    return bind(node) if position is None else selected[position]
+def _ungrouped(selected: list[Expr], bind: _SelectBinder) -> KeySet:
+    """The keys of GROUP BY ALL."""
+    later = bind.aggregates | bind.windows.columns | frozenset(bind.elements.values())
+    keys = [e for e in selected if e.columns and later.isdisjoint(bind.subqueries.reads([e]))]
+    return tuple(map(bind.key, keys or ([] if bind.aggregates else selected)))
+
+
+def _ordering(
+    items: list[exp.Ordered], entries: list[tuple[str, Expr]], bind: ExprBinder
+) -> Ordering:
+    if len(items) == 1 and is_all(items[0].this):
+        return tuple((value, direction_of(items[0])) for _, value in entries)
+    return tuple((_selected(item.this, entries, bind), direction_of(item)) for item in items)
+
+
+def _selected(node: exp.Expr, entries: list[tuple[str, Expr]], bind: ExprBinder) -> Expr:
+    """A value in ORDER BY or DISTINCT ON, where the select list's names come first."""
+    position = position_in(node, [name for name, _ in entries])
+    if position is None:
+        return bind(node)
+    name = entries[position][0].lower()
+    if isinstance(node, exp.Column) and name in bind.aliases:
+        # Of several entries with one name, the last alias counts.
+        position = max(p for p, (each, _) in enumerate(entries) if each.lower() == name)
+    return entries[position][1]
+
+
+def _distinct_on(clause: exp.Distinct | None) -> list[exp.Expr]:
+    if clause is None or not (on := clause.args.get("on")):
+        return []
+    consume(clause, "on")
+    return list(on.expressions) if isinstance(on, exp.Tuple) else [on]
+
+
+def _projected(
+    rel: Rel, entries: list[tuple[str, Expr]], extras: list[Expr], bind: _SelectBinder
+) -> tuple[Rel, list[Column], dict[Expr, Column]]:
+    """A projection, its column for each entry, and that for each entry's or extra's value."""
+    wanted = entries + [("$sort", extra) for extra in extras]
+    rel, values = bind.computed(rel, [expr for _, expr in wanted])
+    column_for: dict[Expr, Column] = {}
+    projected: dict[Column, Expr] = {}
+    outputs = []
+    for (name, expr), value in zip(wanted, values, strict=True):
+        if expr not in column_for or (len(outputs) < len(entries) and is_volatile(expr)):
+            passes = value in rel.column_set and isinstance(value, Column) and value.name != "$f"
+            column_for[expr] = value if passes else Column(name, expr.type)  # type: ignore[assignment]
+            projected[column_for[expr]] = value
+        outputs.append(column_for[expr])
+    return Project(rel, tuple(projected.items())), outputs[: len(entries)], column_for

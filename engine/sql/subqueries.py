@@ -2,80 +2,87 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
-
-from sqlglot import exp
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from engine import types
 from engine.errors import BindError
 from engine.functions.registry import call
-from engine.plan.expr import NEGATED, Call, Column, Expr, predicate
-from engine.plan.logical import Join, JoinKind, Mark, as_columns
+from engine.plan.expr import Call, Column, Expr, columns_of, connect, predicate
+from engine.plan.logical import Join, JoinKind, Mark, as_columns, keep, replace_columns
 from engine.plan.rel import Rel
-from engine.sql.scope import Relation, Scope
+from engine.sql.scope import Relation
+
+# Rewrites an expression over the rows of FROM into one over the rows that a clause sees.
+Adapter = Callable[[Expr], Expr]
 
 
-@dataclass(frozen=True)
-class _Pending:
+class _Pending(NamedTuple):
     rel: Rel
-    mark: Column | None = None
-    comparison: Call | None = None
+    is_mark: bool = False
+    comparisons: tuple[Call, ...] = ()
+    """Each has a value of the outer query, and then one of the subquery."""
+
+    @property
+    def reads(self) -> frozenset[Column]:
+        return self.rel.outer_columns | columns_of(each.args[0] for each in self.comparisons)
 
 
 class Subqueries:
-    """The subqueries of one clause, from when they are bound until they are joined."""
+    """The subqueries of one SELECT or ON, from when they are bound until they are joined."""
 
-    def __init__(self, scope: Scope) -> None:
-        self._scope = scope
-        self._pending: list[_Pending] = []
+    def __init__(self) -> None:
+        self._pending: dict[Column, _Pending] = {}
 
-    def __bool__(self) -> bool:
-        return bool(self._pending)
+    def scalar(self, relation: Relation) -> Expr:
+        _check_width(relation, 1)
+        return self._add(relation.columns[0], _Pending(relation.rel))
 
-    @property
-    def columns(self) -> frozenset[Column]:
-        """The columns that joining the subqueries will add."""
-        added = ((each.mark,) if each.mark else each.rel.columns for each in self._pending)
-        return frozenset(column for columns in added for column in columns)
+    def exists(self, relation: Relation) -> Expr:
+        return self._add(Column("$mark", types.BOOLEAN), _Pending(relation.rel, True))
 
-    def scalar(self, query: exp.Expr) -> Expr:
-        relation = self._one_column(query)
-        self._pending.append(_Pending(relation.rel))
-        return relation.columns[0]
+    def any(self, comparison: str, values: Sequence[Expr], relation: Relation) -> Expr:
+        """Whether, for some row, each of `values` compares so with the row's column."""
+        _check_width(relation, len(values))
+        pairs = zip(values, relation.columns, strict=True)
+        comparisons = tuple(call(comparison, *pair) for pair in pairs)
+        return self._add(Column("$mark", types.BOOLEAN), _Pending(relation.rel, True, comparisons))
 
-    def exists(self, query: exp.Expr) -> Expr:
-        return self._mark(self._scope.bind_query(query, self._scope).rel, None)
+    def are_in(self, expr: Expr) -> bool:
+        return any(column in self._pending for column in expr.columns)
 
-    def any(self, comparison: str, value: Expr, query: exp.Expr) -> Expr:
-        relation = self._one_column(query)
-        return self._mark(relation.rel, call(comparison, value, relation.columns[0]))
+    def reads(self, exprs: Iterable[Expr]) -> frozenset[Column]:
+        """The columns that `exprs` depend on, also through their subqueries."""
+        read = columns_of(exprs)
+        inner = (self.reads(self._pending[c].reads) for c in read if c in self._pending)
+        return frozenset(c for c in read if c not in self._pending).union(*inner)
 
-    def all(self, comparison: str, value: Expr, query: exp.Expr) -> Expr:
-        return predicate("not", self.any(NEGATED[comparison], value, query))
-
-    def join_to(self, rel: Rel, adapt: Callable[[Expr], Expr] = lambda expr: expr) -> Rel:
-        """`rel` with a column for each subquery. `adapt` rewrites the values compared with them."""
-        for pending in self._pending:
-            right, test = pending.rel, pending.comparison
-            if test is not None:
-                rel, (value,) = as_columns(rel, [adapt(test.args[0])])
-                right, (candidate,) = as_columns(right, [test.args[1]])
-                test = predicate(test.name, value, candidate)
-            if pending.mark is None:
-                rel = Join(rel, right, JoinKind.SINGLE)
-            else:
-                rel = Join(rel, right, JoinKind.MARK, (), Mark(pending.mark, test))
-        self._pending.clear()
+    def join_to(self, rel: Rel, exprs: Iterable[Expr], adapt: Adapter = lambda expr: expr) -> Rel:
+        """`rel` with a column for each subquery that `exprs` read."""
+        read = columns_of(exprs)
+        for column in [each for each in self._pending if each in read]:
+            if pending := self._pending.pop(column, None):
+                rel = _joined(self.join_to(rel, pending.reads, adapt), column, pending, adapt)
         return rel
 
-    def _mark(self, rel: Rel, comparison: Call | None) -> Column:
-        mark = Column("$mark", types.BOOLEAN)
-        self._pending.append(_Pending(rel, mark, comparison))
-        return mark
+    def _add(self, column: Column, pending: _Pending) -> Column:
+        self._pending[column] = pending
+        return column
 
-    def _one_column(self, query: exp.Expr) -> Relation:
-        relation = self._scope.bind_query(query, self._scope)
-        if len(relation.columns) != 1:
-            raise BindError(f"the subquery has {len(relation.columns)} columns, and must have one")
-        return relation
+
+def _joined(rel: Rel, column: Column, pending: _Pending, adapt: Adapter) -> Rel:
+    right = pending.rel
+    if moved := {c: new for c in right.outer_columns if (new := adapt(c)) is not c}:
+        right = replace_columns(right, moved)
+    if not pending.is_mark:
+        return Join(rel, keep(right, [column]), JoinKind.SINGLE)
+    rel, values = as_columns(rel, (adapt(each.args[0]) for each in pending.comparisons))
+    right, candidates = as_columns(right, (each.args[1] for each in pending.comparisons))
+    names = (each.name for each in pending.comparisons)
+    tests = list(map(predicate, names, values, candidates))
+    return Join(rel, right, JoinKind.MARK, (), Mark(column, connect("and", tests) if tests else None))
+
+
+def _check_width(relation: Relation, wanted: int) -> None:
+    if len(relation.columns) != wanted:
+        raise BindError(f"the subquery has {len(relation.columns)} columns, and must have {wanted}")
