@@ -158,7 +158,9 @@ def _source(node: exp.Expr, scope: Scope) -> tuple[Relation, str | None]:
 def _is_join(node: exp.Expr) -> bool:
     """Whether what stands in parentheses is made of FROM items, and is no query."""
     if isinstance(node, exp.Subquery | exp.Values):
-        return bool(node.args.get("joins")) or (isinstance(node, exp.Subquery) and _is_join(node.this))
+        return bool(node.args.get("joins")) or (
+            isinstance(node, exp.Subquery) and _is_join(node.this)
+        )
     return isinstance(node, exp.Table | exp.Unnest)
 
 

@@ -91,7 +91,9 @@ def _places_of(value: exp.Expr, query: exp.Expr) -> Iterator[int]:
             yield from _places_of(value, side)
     elif isinstance(query, exp.Select) and not query.is_star:
         for place, entry in enumerate(query.expressions):
-            named = isinstance(value, exp.Column) and value.name.lower() == entry.output_name.lower()
+            named = (
+                isinstance(value, exp.Column) and value.name.lower() == entry.output_name.lower()
+            )
             if named or value == entry.unalias():
                 yield place
 
@@ -103,7 +105,10 @@ def _limited(relation: Relation, node: exp.Expr, scope: Scope) -> Relation:
     options = limit and limit.args.get("limit_options")
     if options:
         consume(options, "percent", "rows")
-    bind, percent = ExprBinder(scope.nested(), "LIMIT"), bool(options and options.args.get("percent"))
+    bind, percent = (
+        ExprBinder(scope.nested(), "LIMIT"),
+        bool(options and options.args.get("percent")),
+    )
     fetch, skip = _amount(limit, bind, DOUBLE if percent else BIGINT), _amount(offset, bind, BIGINT)
     if isinstance(fetch, Literal) and isinstance(skip, Literal) and not (percent and fetch.value):
         count = None if fetch.value is None else int(fetch.value)

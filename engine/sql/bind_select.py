@@ -53,7 +53,10 @@ class _SelectBinder(GroupBinder):
         """The item's name and value. UNNEST of a struct has one for each field."""
         node = item.source.unalias() if isinstance(item.source, exp.Expr) else None
         if isinstance(node, exp.Anonymous) and name_of(node).lower() == "unnest":
-            if len(node.expressions) == 1 and (row := self(node.expressions[0])).type.name == "STRUCT":
+            if (
+                len(node.expressions) == 1
+                and (row := self(node.expressions[0])).type.name == "STRUCT"
+            ):
                 for name, _ in row.type.fields:
                     yield name, call("struct_extract", row, Literal(name, types.VARCHAR))
                 return

@@ -75,7 +75,9 @@ class Windows:
             return self._requests.setdefault(key, Column(request.name, type))
 
         name = _VALUE_FUNCTIONS.get(found.name, found.name)
-        if name in WINDOW_FUNCTIONS and not (name != found.name and (found.filter or found.distinct)):
+        if name in WINDOW_FUNCTIONS and not (
+            name != found.name and (found.filter or found.distinct)
+        ):
             _check_clauses(found)
             _, (parameters, returns) = choose(name, [WINDOW_FUNCTIONS[name]], request.args)
             args = tuple(map(cast, request.args, parameters))
@@ -103,7 +105,9 @@ class Windows:
             keys = next((each for each in windows if set(each) == set(keys)), keys)
             by_place = over.unit is Unit.ROWS or request.name in ("row_number", "lag", "lead")
             order = sort_keys(over.order or (arrival if by_place else ()), column_for)
-            each = WindowCall(request.call(output, column_for), over.frame(column_for), ignore_nulls)
+            each = WindowCall(
+                request.call(output, column_for), over.frame(column_for), ignore_nulls
+            )
             windows.setdefault(keys, defaultdict(list))[order].append(each)
         for keys in sorted(windows, key=lambda keys: len(keys) or len(read) + 1):
             for order in sorted(windows[keys], key=len, reverse=True):
@@ -117,7 +121,9 @@ class Windows:
         return _framed(bind, over, parts["spec"]) if "spec" in parts else over
 
     def _inherited(self, node: exp.Window, seen: tuple[str, ...]) -> dict[str, Any]:
-        own = {key: node.args[key] for key in ("partition_by", "order", "spec") if node.args.get(key)}
+        own = {
+            key: node.args[key] for key in ("partition_by", "order", "spec") if node.args.get(key)
+        }
         if (alias := node.args.get("alias")) is None:
             return own
         name = name_of(alias).lower()

@@ -85,7 +85,9 @@ class _Cte:
             columns = tuple(column.fresh() for column in outputs)
             return Relation.of(WorkTable(id, columns), columns)
 
-        step = scope.bind_query(union.expression, replace(scope, ctes={**scope.ctes, name: work_table}))
+        step = scope.bind_query(
+            union.expression, replace(scope, ctes={**scope.ctes, name: work_table})
+        )
         if id not in work_tables_read(step.rel):
             return None
         if any(union.args.get(key) for key in ("order", "limit", "offset")):

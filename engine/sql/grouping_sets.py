@@ -94,7 +94,9 @@ def _with_totals(
     read = [column for column in read if column not in defined]
     expand = Expand(extend(rel, [(real, TRUE)]), tuple(variants), tuple(k.fresh() for k in keys))
     nulls = tuple(Literal(None, column.type) for column in read)
-    rows = tuple((*(each for each in total if isinstance(each, Literal)), *nulls) for total in totals)
+    rows = tuple(
+        (*(each for each in total if isinstance(each, Literal)), *nulls) for total in totals
+    )
     values = Values(tuple(column.fresh() for column in (*keys, *read)), rows)
     united = {column: column.fresh() for column in read}
     sources = (*expand.outputs, *read), values.outputs

@@ -83,13 +83,17 @@ def _star(node: exp.Expr, scope: Scope) -> Iterator[Item]:
             fields = struct.column.type.fields if struct.column.type.name == "STRUCT" else ()
             names = [struct._replace(table=None, name=name) for name, _ in fields]
             for each in names:
-                values[each] = call("struct_extract", each.column, Literal(each.name, types.VARCHAR))
+                values[each] = call(
+                    "struct_extract", each.column, Literal(each.name, types.VARCHAR)
+                )
     if not names:
         raise BindError(f'"{node.sql()}" matches no column', span=span_of(node))
 
     def named_by(reference: exp.Expr) -> list[Named]:
         name, table = name_of(reference).lower(), reference.text("table").lower()
-        found = [e for e in names if e.name.lower() == name and table in ("", (e.table or "").lower())]
+        found = [
+            e for e in names if e.name.lower() == name and table in ("", (e.table or "").lower())
+        ]
         if not found:
             raise BindError(f'* has no column "{name}"', span=span_of(reference))
         return found

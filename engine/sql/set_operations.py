@@ -42,7 +42,9 @@ def bind_set_operation(node: exp.SetOperation, scope: Scope) -> Relation:
     if not distinct:
         return Relation.of(_by_counts(left, right, outputs, isinstance(node, exp.Except)), outputs)
     kind = JoinKind.ANTI if isinstance(node, exp.Except) else JoinKind.SEMI
-    equal = tuple(predicate(NOT_DISTINCT, *pair) for pair in zip(left.columns, right.columns, strict=True))
+    equal = tuple(
+        predicate(NOT_DISTINCT, *pair) for pair in zip(left.columns, right.columns, strict=True)
+    )
     return Relation.of(Aggregate(Join(left, right, kind, equal), left.columns), left.columns)
 
 
@@ -64,7 +66,9 @@ def _operands(node: exp.SetOperation) -> list[exp.Expr]:
     def continues(part: exp.Expr) -> bool:
         if not (isinstance(part, exp.Union) and isinstance(node, exp.Union)):
             return False
-        same = all(bool(part.args.get(k)) == bool(node.args.get(k)) for k in ("distinct", "by_name"))
+        same = all(
+            bool(part.args.get(k)) == bool(node.args.get(k)) for k in ("distinct", "by_name")
+        )
         return same and not any(part.args.get(key) for key in MODIFIERS)
 
     operands, first = [node.expression], node.this

@@ -80,7 +80,9 @@ def _joined(rel: Rel, column: Column, pending: _Pending, adapt: Adapter) -> Rel:
     right, candidates = as_columns(right, (each.args[1] for each in pending.comparisons))
     names = (each.name for each in pending.comparisons)
     tests = list(map(predicate, names, values, candidates))
-    return Join(rel, right, JoinKind.MARK, (), Mark(column, connect("and", tests) if tests else None))
+    return Join(
+        rel, right, JoinKind.MARK, (), Mark(column, connect("and", tests) if tests else None)
+    )
 
 
 def _check_width(relation: Relation, wanted: int) -> None:

@@ -82,7 +82,9 @@ def _series(name: str, rel: Rel, args: list[Expr]) -> tuple[Rel, Column, Column]
     value = Column(name, type)
     if isinstance(step, Literal) and step.value is not None and not step.value.months:
         micros = Literal(step.value.days * _MICROS_PER_DAY + step.value.nanoseconds // 1000, BIGINT)
-        return _evenly(rel, value, call("epoch_us", start), call("epoch_us", stop), micros, inclusive)
+        return _evenly(
+            rel, value, call("epoch_us", start), call("epoch_us", stop), micros, inclusive
+        )
     return _stepwise(rel, value, (start, stop, step), inclusive.value)
 
 
@@ -112,7 +114,9 @@ def _stepwise(
         current, stop, step, _ = columns
         following, equal = call("+", current, step), "=" * inclusive
         ways = (
-            connect("and", [call(towards, current, following), call(towards + equal, current, stop)])
+            connect(
+                "and", [call(towards, current, following), call(towards + equal, current, stop)]
+            )
             for towards in "<>"
         )
         project = Project(rel, tuple(zip(columns, values, strict=True)))
@@ -128,4 +132,8 @@ def _stepwise(
 
 
 def _folded(expr: Expr) -> Expr:
-    return fold(expr) if isinstance(expr, Call) and not expr.columns and not is_volatile(expr) else expr
+    return (
+        fold(expr)
+        if isinstance(expr, Call) and not expr.columns and not is_volatile(expr)
+        else expr
+    )
