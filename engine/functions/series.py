@@ -19,5 +19,7 @@ def series_length(start: Vector, stop: Vector, step: Vector, inclusive: Vector) 
         raise DataError("the step of a series cannot be zero")
     # The series goes one unit further if its end is part of it.
     shortfall = Numbers(BIGINT, np.sign(step.values) * ~inclusive.values)
-    reach = exact.subtract(HUGEINT, exact.add(HUGEINT, stop, step), exact.add(HUGEINT, start, shortfall))
+    reach = exact.subtract(
+        HUGEINT, exact.add(HUGEINT, stop, step), exact.add(HUGEINT, start, shortfall)
+    )
     return exact.divide(BIGINT, reach, step)

@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from engine.errors import BindError
 from engine.functions.registry import call
+from engine.functions.resolve import resolve
 from engine.plan.expr import NEGATED, Expr, connect, predicate
 from engine.plan.logical import one_row
 from engine.sql.bind_expr import ExprBinder, binds, unify
@@ -45,13 +46,13 @@ def _in(bind: ExprBinder, node: exp.In) -> Expr:
     if many := node.args.get("query") or (len(items) == 1 and _is_query(items[0]) and items[0]):
         return _any(bind, "=", node.this, many)
     if container := node.args.get("field"):
-        return call("contains", bind(container), bind(node.this))
+        return resolve("contains", [bind(container), bind(node.this)])
     if not items:
         raise BindError("IN needs at least one value")
     if (fields := _fields(node.this)) and all(map(_fields, items)):
         row = list(map(bind, fields))
         return connect("or", (_compare_rows("=", row, [*map(bind, _fields(e))]) for e in items))
-    value, *candidates = unify([bind(each) for each in (node.this, *items)], "IN")
+    value, *candidates = unify([bind(each) for each in (node.this, *items)], "IN", equality=True)
     return connect("or", (call("=", value, each) for each in candidates))
 
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from sqlglot import exp
 
@@ -15,6 +16,7 @@ from engine.functions.aggregate_registry import AGGREGATES
 from engine.functions.casts import caster_for
 from engine.functions.coerce import cast, common_type
 from engine.functions.registry import call
+from engine.functions.resolve import resolve
 from engine.functions.window_functions import WINDOW_FUNCTIONS
 from engine.plan.expr import NOT_DISTINCT, Call, Expr, Literal, connect, predicate
 from engine.sql.invocation import Invocation, Ordering, Request, direction_of, invocation_of
@@ -41,6 +43,7 @@ class ExprBinder:
         self.aliases = {} if aliases is None else aliases
         self.subqueries = subqueries or Subqueries()
         self._bound_aliases: dict[str, Expr] = {}
+        self._variables: Mapping[str, Expr] = {}
 
     def __call__(self, node: exp.Expr) -> Expr:
         try:
@@ -55,6 +58,12 @@ class ExprBinder:
 
     def condition(self, node: exp.Expr) -> Expr:
         return explicit_cast(self(node), types.BOOLEAN)
+
+    def with_variables(self, variables: Mapping[str, Expr]) -> Self:
+        """This binder for the body of a lambda, whose parameters come before all other names."""
+        inner = copy.copy(self)
+        inner._variables = {**self._variables, **variables}
+        return inner
 
     def ordering(self, items: Sequence[exp.Ordered]) -> Ordering:
         return tuple((self(item.this), direction_of(item)) for item in items)
@@ -74,6 +83,8 @@ class ExprBinder:
         if len(path) > 2 and path[0].lower() == "main":
             path.pop(0)
         first, *rest = path
+        if variable := self._variables.get(first.lower()):
+            return _field(variable, rest)
         for scope in self.scope.outwards():
             clause = self if scope is self.scope else scope.clause
             if rest and (named := scope.own_column(first, rest[0])):
@@ -157,9 +168,9 @@ def explicit_cast(expr: Expr, type: types.SqlType) -> Expr:
     return cast(expr, type)
 
 
-def unify(exprs: Sequence[Expr], construct: str) -> list[Expr]:
+def unify(exprs: Sequence[Expr], construct: str, equality: bool = False) -> list[Expr]:
     """The expressions, cast to their common type."""
-    common = common_type(exprs)
+    common = common_type(exprs, equality)
     if common is None:
         found = " and ".join(dict.fromkeys(str(expr.type) for expr in exprs))
         raise BindError(f"{construct} cannot mix {found}", hint="add a cast")
@@ -174,9 +185,13 @@ def _column(bind: ExprBinder, node: exp.Column) -> Expr:
     return bind.column(node)
 
 
+def field_of(struct: Expr, name: str) -> Expr:
+    return resolve("struct_extract", [struct, Literal(name, types.VARCHAR)])
+
+
 def _field(value: Expr, path: Sequence[str]) -> Expr:
     for name in path:
-        value = call("struct_extract", value, Literal(name, types.VARCHAR))
+        value = field_of(value, name)
     return value
 
 

@@ -101,7 +101,7 @@ def _column_of(side: Relation, name: str, scope: Scope) -> Named:
 
 
 def _with_subqueries(relation: Relation, join: Join, subqueries: Subqueries) -> Relation:
-    """Subqueries that read one side are joined to it. Those that read both make the join lateral."""
+    """A subquery that reads one side is joined to it. One that reads both makes it lateral."""
     left, right, tests = join.left, join.right, join.conjuncts
     if join.kind is JoinKind.INNER:
         late = [test for test in tests if subqueries.are_in(test)]

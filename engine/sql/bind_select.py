@@ -14,7 +14,7 @@ from engine.plan.expr import Column, Expr, Literal
 from engine.plan.logical import Aggregate, Project, as_columns, conjuncts_of, filtered, one_row
 from engine.plan.rel import Rel
 from engine.sql.bind_aggregate import GroupBinder
-from engine.sql.bind_expr import ExprBinder
+from engine.sql.bind_expr import ExprBinder, field_of
 from engine.sql.bind_from import bind_from
 from engine.sql.bind_window import Windows, numbered
 from engine.sql.grouping_sets import KeySet, grouping_sets
@@ -58,7 +58,7 @@ class _SelectBinder(GroupBinder):
                 and (row := self(node.expressions[0])).type.name == "STRUCT"
             ):
                 for name, _ in row.type.fields:
-                    yield name, call("struct_extract", row, Literal(name, types.VARCHAR))
+                    yield name, field_of(row, name)
                 return
         yield item.name, item.bound(self)
 
@@ -158,7 +158,8 @@ def _where(rel: Rel, condition: exp.Expr, bind: ExprBinder) -> Rel:
 def _group_key(node: exp.Expr, items: list[Item], bind: GroupBinder) -> Expr:
     """A number is a place in the select list, and so is an alias that is no column's name."""
     node = without_parentheses(node)
-    is_alias = isinstance(node, exp.Column) and not bind.scope.own_column(None, name_of(node))
+    is_alias = isinstance(node, exp.Column) and not node.table
+    is_alias = is_alias and not bind.scope.own_column(None, name_of(node))
     position = position_in(node, [item.name for item in items]) if node.is_int or is_alias else None
     if position is None:
         return bind.key(node)

@@ -18,7 +18,6 @@ from engine.types import SqlType
 
 Ordering = tuple[tuple[Expr, Direction], ...]
 
-_ORDER_FREE = ("count", "sum", "min", "max")
 _WITHIN_GROUP = {"percentile_cont": "quantile_cont", "percentile_disc": "quantile_disc"}
 
 
@@ -49,7 +48,7 @@ class Request(NamedTuple):
             args = tuple(map(cast, args, parameters))
             if function.expand:
                 return function.expand(request, *args)
-            order = () if name in _ORDER_FREE else self.order
+            order = self.order if function.ordered else ()
             return compute(self._replace(name=name, args=args, order=order), returns)
 
         return request(self.name, *self.args)

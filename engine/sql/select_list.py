@@ -8,11 +8,9 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from engine import types
 from engine.errors import BindError
-from engine.functions.registry import call
-from engine.plan.expr import Expr, Literal
-from engine.sql.bind_expr import ExprBinder
+from engine.plan.expr import Expr
+from engine.sql.bind_expr import ExprBinder, field_of
 from engine.sql.column_names import column_name
 from engine.sql.scope import Named, Scope
 from engine.sql.syntax import consume, name_of, span_of, unsupported, without_parentheses
@@ -83,9 +81,7 @@ def _star(node: exp.Expr, scope: Scope) -> Iterator[Item]:
             fields = struct.column.type.fields if struct.column.type.name == "STRUCT" else ()
             names = [struct._replace(table=None, name=name) for name, _ in fields]
             for each in names:
-                values[each] = call(
-                    "struct_extract", each.column, Literal(each.name, types.VARCHAR)
-                )
+                values[each] = field_of(each.column, each.name)
     if not names:
         raise BindError(f'"{node.sql()}" matches no column', span=span_of(node))
 

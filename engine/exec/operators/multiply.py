@@ -6,12 +6,11 @@ import functools
 from collections.abc import Iterator
 
 import numpy as np
-import pyarrow.compute as pc
 
 from engine.columns.batch import BATCH_ROWS, Batch
-from engine.columns.convert import from_arrow
+from engine.columns.nested import list_parts
 from engine.columns.rows import all_rows, gather
-from engine.columns.vector import Numbers, Vector, buffer_values, constant
+from engine.columns.vector import Numbers, Vector, constant
 from engine.exec.operators.base import Operator
 from engine.functions.evaluate import Evaluator
 from engine.kernels.jit import Array
@@ -54,17 +53,16 @@ class ExpandOp(Operator):
 
 class _Lists:
     def __init__(self, vector: Vector) -> None:
-        array = vector.array
-        lengths = pc.list_value_length(array).fill_null(0).cast(BIGINT.arrow)
-        self.sizes = buffer_values(lengths, np.dtype(np.int64))
-        self._starts = np.cumsum(self.sizes) - self.sizes
-        self._values = from_arrow(array.flatten(), vector.type.fields[0][1])
+        self._starts, self._values = list_parts(vector)
+        self.sizes = np.diff(self._starts)
 
     def elements(self, rows: Array, places: Array) -> Vector:
         if not len(self._values):
             return constant(self._values.type, None, len(rows))
         inside = places < gather(self.sizes, rows)
-        values = self._values.take(((gather(self._starts, rows) + places) * inside).astype(np.int32))
+        values = self._values.take(
+            ((gather(self._starts, rows) + places) * inside).astype(np.int32)
+        )
         return values if inside.all() else values.masked(inside)
 
 
