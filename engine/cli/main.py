@@ -267,5 +267,5 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
-    startup.hide_pandas()
+    startup.prepare()
     sys.exit(run(sys.argv[1:]))

@@ -28,8 +28,10 @@ def to_pandas(table: pa.Table, sql_types: Sequence[SqlType]) -> Any:
         unique_names(table.column_names), table.columns, sql_types, strict=True
     ):
         column = _for_pandas(column, type)
-        masked = _masked_dtype(pandas, column)
-        columns[name] = column.to_pandas(types_mapper={column.type: masked}.get)
+        dtypes = {column.type: _masked_dtype(pandas, column)}
+        # As part of a table, strings reach pandas without becoming Python objects on the way.
+        alone = pa.Table.from_arrays([column], [name])
+        columns[name] = alone.to_pandas(types_mapper=dtypes.get)[name]
     return pandas.DataFrame(columns, copy=False)
 
 
