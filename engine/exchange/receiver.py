@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from engine.columns.batch import BATCH_ROWS, Batch
 from engine.exchange.block import Block
-from engine.exchange.merge import merge, sorted_rows
+from engine.exchange.merge import merge, rows_between, sorted_rows
 from engine.plan.physical import Exchange
 from engine.plan.ranges import OrderedUnionExchange
 
@@ -27,3 +27,12 @@ def receive(exchange: Exchange, blocks: Iterable[Block]) -> Iterator[Batch]:
         yield rows.take(sorted_rows(rows, order))
     else:
         yield from merge(runs, columns, order, max(BATCH_ROWS // len(runs), _LEAST_PIECE_ROWS))
+
+
+def receive_parts(
+    exchange: Exchange, blocks: Iterable[Block], fractions: Iterable[tuple[float, float]]
+) -> Iterator[Batch]:
+    """Of each block, the rows between two fractions of its length."""
+    for block, (start, stop) in zip(blocks, fractions, strict=True):
+        batches = block.batches(exchange.columns)
+        yield from rows_between(batches, round(start * block.rows), round(stop * block.rows))

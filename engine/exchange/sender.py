@@ -21,10 +21,6 @@ def block_count(fragment: Fragment) -> int:
     return 1 if isinstance(fragment.exchange, BroadcastExchange) else fragment.receivers
 
 
-def block_for(fragment: Fragment, receiver: int) -> int:
-    return receiver % block_count(fragment)
-
-
 def output_count(fragment: Fragment) -> int:
     """The blocks of rows are followed by the keys of each runtime filter, and then any sample."""
     sampled = isinstance(fragment.exchange, SampleExchange)

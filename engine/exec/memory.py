@@ -118,8 +118,12 @@ def parse_size(size: str | int) -> int:
 
 def default_limit(workers: int) -> int:
     """Each worker's part of half the machine or container. The rest is for Ray and the driver."""
+    return int(machine_memory() * _SHARE_OF_MACHINE / max(workers, 1))
+
+
+def machine_memory() -> int:
     total = psutil.virtual_memory().total
     for path in _CONTAINER_LIMITS:
         with contextlib.suppress(OSError, ValueError):
             total = min(total, int(Path(path).read_text()))
-    return int(total * _SHARE_OF_MACHINE / max(workers, 1))
+    return total

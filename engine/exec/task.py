@@ -21,8 +21,8 @@ class Task:
     splits: Mapping[str, list[Split]]
     """What each scan reads, by its label."""
     settings: Settings
-    cuts: Mapping[int, tuple[int, int]] = field(default_factory=dict)
-    """Where it takes only some of a sender's rows: the first, and the one after the last."""
+    cuts: Mapping[int, list[tuple[float, float]]] = field(default_factory=dict)
+    """Where it takes only part of a sender's blocks: the fractions of each between which."""
     boundaries: Block | None = None
     """Where it sends by range: the keys that part the receivers."""
 

@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 
 SPILLED_BYTES = "spilled bytes"
 
+EventKind = Literal["adaptive", "retry", "straggler"]
+
 
 def fragment_label(fragment: int) -> str:
     """The label of a fragment's sender."""
@@ -60,7 +62,7 @@ class Progress:
 class Event(NamedTuple):
     """A departure from the plan: a change for a measured size, or a task that ran again."""
 
-    kind: Literal["adaptive", "retry", "straggler"]
+    kind: EventKind
     label: str
     """The operator concerned; for a whole task, the sender of its fragment."""
     text: str

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 
 from engine.columns.batch import Batch
 from engine.columns.combine import concat
-from engine.exchange.merge import rows_between
-from engine.exchange.receiver import receive
+from engine.exchange.receiver import receive, receive_parts
 from engine.exec.operators.aggregate import AggregateOp
 from engine.exec.operators.base import Held
 from engine.exec.operators.join import INDEX_BYTES_PER_ROW, JoinOp
@@ -46,9 +45,10 @@ def _(node: physical.ValuesPrel, step: Step, pipeline: Pipeline) -> Iterator[Bat
 @produce.register
 def _(node: physical.Exchange, step: Step, pipeline: Pipeline) -> Iterator[Batch]:
     assert step.sender is not None
-    batches = receive(node, pipeline.inputs[Port(step.sender)])
-    cut = pipeline.task.cuts.get(step.sender)
-    return rows_between(batches, *cut) if cut else batches
+    blocks, cuts = pipeline.inputs[Port(step.sender)], pipeline.task.cuts.get(step.sender)
+    for batch in receive_parts(node, blocks, cuts) if cuts else receive(node, blocks):
+        pipeline.profile.rows_received += batch.rows
+        yield batch
 
 
 @produce.register

@@ -1,0 +1,1 @@
+"""Workers on Ray, and the clusters that Tephra starts for them."""

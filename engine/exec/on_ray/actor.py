@@ -1,0 +1,93 @@
+"""A worker as a Ray actor."""
+
+from __future__ import annotations
+
+import ctypes
+import dataclasses
+import itertools
+import os
+import pickle
+import platform
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import ray
+
+from engine.errors import CancelledError
+from engine.exchange.block import Block, Part
+from engine.exec.memory import default_limit
+from engine.exec.task import Port, Task
+from engine.exec.worker import Worker
+from engine.kernels.jit import compile_all
+
+_REMEMBERED_CANCELS = 1024
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+class Identity(NamedTuple):
+    node: str
+    pid: int
+    memory_limit: int
+
+
+class Call(NamedTuple):
+    """An attempt at a task, less its input blocks."""
+
+    number: int
+    fragment: bytes
+    """Pickled once for all of its tasks."""
+    task: Task
+    counts: dict[Port, int]
+
+
+@dataclasses.dataclass(frozen=True)
+class Stowed:
+    """Parts in Ray's object store, which spills to disk. They die with their maker."""
+
+    reference: Any
+
+    def __iter__(self) -> Iterator[Part]:
+        return iter(ray.get(self.reference))
+
+
+def stow(parts: list[Part]) -> Iterable[Part]:
+    return Stowed(ray.put(parts))
+
+
+class WorkerActor:
+    def __init__(self, memory_limit: int | None, neighbours: int) -> None:
+        """Without a limit, it takes its share of its own node."""
+        pa.set_cpu_count(1)
+        self._worker = Worker(memory_limit or default_limit(neighbours), stow)
+        self._cancelled: deque[int] = deque(maxlen=_REMEMBERED_CANCELS)
+        _keep_freed_memory(self._worker.budget.limit)
+        compile_all()
+
+    def identify(self) -> Identity:
+        node = ray.get_runtime_context().get_node_id()
+        return Identity(node, os.getpid(), self._worker.budget.limit)
+
+    def cancel(self, number: int) -> None:
+        self._cancelled.append(number)
+
+    def run(self, call: Call, *blocks: Block) -> tuple[Any, ...]:
+        def checkpoint() -> None:
+            if call.number in self._cancelled:
+                raise CancelledError("the task was cancelled")
+
+        # Blocks are arguments and results of the call, so they outlive this actor.
+        rest = iter(blocks)
+        inputs = {port: list(itertools.islice(rest, count)) for port, count in call.counts.items()}
+        task = dataclasses.replace(call.task, fragment=pickle.loads(call.fragment))
+        profile, outputs = self._worker.run(task, inputs, checkpoint)
+        return profile, *outputs
+
+
+def _keep_freed_memory(limit: int) -> None:
+    """Handing each large array back to the kernel would cost a fault for every page of the next."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, min(32 << 20, max(limit // 64, 1 << 20)))
+        libc.mallopt(_M_TRIM_THRESHOLD, min(256 << 20, max(limit // 8, 1 << 20)))

@@ -1,0 +1,82 @@
+"""The driver's view of one worker process: how to call it, and whether it answers."""
+
+from __future__ import annotations
+
+import time
+from concurrent.futures import Future
+from typing import Any
+
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from engine.exec.on_ray.actor import Identity, WorkerActor
+from engine.exec.pool import LANES, Lanes
+
+_PING_SECONDS = 0.5
+_SILENT_SECONDS = 2.0
+_FROZEN_SECONDS = 30.0
+# A new install compiles its kernels as it starts.
+STARTING_SECONDS = 180.0
+
+_GROUPS = {"control": 1} | {f"lane {lane}": 1 for lane in range(LANES)}
+
+
+class Member:
+    def __init__(self, node: str, memory_limit: int | None, neighbours: int) -> None:
+        # The actors mostly wait, so they take no CPU from the program's other Ray work.
+        placement = NodeAffinitySchedulingStrategy(node, soft=True)
+        options = {"num_cpus": 0, "concurrency_groups": _GROUPS, "scheduling_strategy": placement}
+        self._actor = ray.remote(**options)(WorkerActor).remote(memory_limit, neighbours)
+        self._methods: dict[tuple[int, int], Any] = {}
+        self._meant_node, self._killed = node, False
+        self.lanes = Lanes()
+        self.started = self.ask()
+
+    @property
+    def identity(self) -> Identity | None:
+        return self.started.result() if _succeeded(self.started) else None
+
+    @property
+    def node(self) -> str:
+        return identity.node if (identity := self.identity) else self._meant_node
+
+    @property
+    def is_responsive(self) -> bool:
+        if not self._ping.done():
+            return self.started.done() and time.monotonic() - self._asked < _SILENT_SECONDS
+        return not self.is_dead
+
+    @property
+    def is_dead(self) -> bool:
+        if self._killed or self._ping.done():
+            return self._killed or not _succeeded(self._ping)
+        patience = _FROZEN_SECONDS if self.started.done() else STARTING_SECONDS
+        return time.monotonic() - self._asked > patience
+
+    def ask(self) -> Future[Identity]:
+        answer = self._actor.identify.options(concurrency_group="control").remote()
+        self._ping: Future[Identity] = answer.future()
+        self._asked = time.monotonic()
+        return self._ping
+
+    def ping(self, at_once: bool = False) -> Future[Identity]:
+        due = at_once or time.monotonic() - self._asked > _PING_SECONDS
+        return self.ask() if due and _succeeded(self._ping) else self._ping
+
+    def runner(self, lane: int, returns: int) -> Any:
+        if (lane, returns) not in self._methods:
+            options = {"concurrency_group": f"lane {lane}", "num_returns": returns}
+            self._methods[lane, returns] = self._actor.run.options(**options)
+        return self._methods[lane, returns]
+
+    def cancel(self, number: int) -> None:
+        if not self._killed:
+            self._actor.cancel.options(concurrency_group="control").remote(number)
+
+    def kill(self) -> None:
+        self._killed = True
+        ray.kill(self._actor)
+
+
+def _succeeded(future: Future[Identity]) -> bool:
+    return future.done() and future.exception() is None
