@@ -48,18 +48,25 @@ def csv_contents(
             holders.setdefault(name.lower(), []).append((content, name))
     if not holders:
         raise StorageError(f"cannot read {names[0]}: it has no header and no rows")
-    for key, parts in holders.items():
-        cells = [Cells(content.columns[name], content.delimiter) for content, name in parts]
-        chosen = options.type_of(key)
-        inferred = None if chosen else csv_types.infer(cells, options)
-        for place, (content, name) in enumerate(parts):
+    for parts in holders.values():
+        _give_type(parts, options)
+    return [content.finished() for content in contents]
+
+
+def _give_type(parts: Sequence[tuple[CsvContent, str]], options: ReadOptions) -> None:
+    """Convert one column in every file that has it."""
+    cells = [Cells(content.columns[name], content.delimiter) for content, name in parts]
+    if chosen := options.type_of(parts[0][1]):
+        for (content, name), part in zip(parts, cells, strict=True):
             try:
-                content.columns[name] = (
-                    csv_types.declared(cells[place], chosen, options) if chosen else inferred[place]  # type: ignore[index]
-                )
+                content.columns[name] = csv_types.declared(part, chosen, options)
             except Error as error:
                 raise unreadable_column(content.name, name, error) from None
-    return [content.finished() for content in contents]
+    elif not options.all_varchar:
+        for (content, name), typed in zip(parts, csv_types.infer(cells, options), strict=True):
+            content.columns[name] = typed
+            if pa.types.is_large_string(typed.type) and (reason := csv_types.why_text(typed)):
+                content.notices.append(f'{content.name}: column "{name}" is VARCHAR {reason}')
 
 
 class CsvContent(Content):

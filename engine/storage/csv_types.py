@@ -23,7 +23,7 @@ from engine.types import MAX_PRECISION, SqlType
 _WHOLE = r"-?(0|[1-9]\d*)"
 _NUMBER = rf"({_WHOLE}(\.\d*)?|-?\.\d+)([eE][+-]?\d+)?"
 _NOT_FINITE = r"(?i:-?(nan|inf|infinity))"
-_DAY = r"\d{4}-\d\d-\d\d"
+_DAY = r"\d{4}[-/]\d\d[-/]\d\d"
 _CLOCK = r"\d\d:\d\d(:\d\d(\.\d{1,%d})?)?"
 _PATTERNS = {
     types.BOOLEAN: "(?i:true|false)",
@@ -32,6 +32,11 @@ _PATTERNS = {
     types.TIMESTAMP_NS: rf"{_DAY}([ T]{_CLOCK % 9})?",
     types.TIMESTAMPTZ: rf"{_DAY}[ T]{_CLOCK % 6}(Z|[+-]\d\d(:?\d\d)?)",
     types.TIME: r"\d\d:\d\d:\d\d(\.\d{1,6})?",
+}
+_GROUPED = r"-?[1-9]\d{0,2}([., ]\d{3})+"
+_DOUBTFUL = {
+    r" *\d\d?[/.-]\d\d?[/.-]\d{4}( [\d:.]+)? *": "give dateformat or timestampformat",
+    rf" *({_GROUPED}|{_WHOLE})([.,]\d+)? *": "give decimal_separator and thousands",
 }
 _SAFE_DIGITS = 15
 _GLANCE_ROWS = 64
@@ -47,7 +52,7 @@ class Cells(NamedTuple):
 def infer(parts: Sequence[Cells], options: ReadOptions) -> list[pa.Array]:
     """The parts, all as one type. Every value has its say, in whichever file it is."""
     texts = [part.text for part in parts]
-    if options.all_varchar or all(text.null_count == len(text) for text in texts):
+    if all(text.null_count == len(text) for text in texts):
         return texts
     whole = pa.concat_arrays([plain_numbers(part, options) for part in parts])
     # Most types are ruled out by a glance, which spares a pass over all the rows for each.
@@ -59,6 +64,21 @@ def infer(parts: Sequence[Cells], options: ReadOptions) -> list[pa.Array]:
                     starts = [sum(map(len, texts[:place])) for place in range(len(texts))]
                     return [typed.slice(at, len(t)) for at, t in zip(starts, texts, strict=True)]
     return texts
+
+
+def why_text(text: pa.Array) -> str | None:
+    """For a column that stayed text though it looks like numbers or dates: why, and the remedy."""
+    text = text.drop_null()
+    if not len(text) or not _matches(text[:_GLANCE_ROWS], r".*\d.*").true_count:
+        return None
+    for pattern, advice in _DOUBTFUL.items():
+        if _all_match(text[:_GLANCE_ROWS], pattern) and _all_match(text, pattern):
+            if len(marked := text.filter(pc.invert(_matches(text, r" *-?\d+ *")))):
+                return f"since {marked[0].as_py()!r} can be read in several ways; {advice}"
+    others = text.filter(pc.invert(_matches(text, r" *[+-]?[\d.]+([eE][+-]?\d+)? *")))
+    if 0 < 2 * len(others) < len(text):
+        return f"because of {others[0].as_py()[:40]!r}; if that means NULL, give it as nullstr"
+    return None
 
 
 def declared(part: Cells, type: SqlType, options: ReadOptions) -> pa.Array:
@@ -120,7 +140,7 @@ def _converters(options: ReadOptions) -> Iterator[_Converter]:
 def _parsed(text: pa.Array, type: SqlType) -> pa.Array:
     if type is types.TIME:
         return conform(from_arrow(text, types.VARCHAR), type).array
-    return text.cast(type.arrow)
+    return (pc.replace_substring(text, "/", "-") if type.is_temporal else text).cast(type.arrow)
 
 
 def _fractions(text: pa.Array, is_whole_column: bool) -> pa.Array | None:

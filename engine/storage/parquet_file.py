@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from engine import types
 from engine.columns.batch import BATCH_ROWS
@@ -28,6 +29,9 @@ _WHOLE_ROWS = 4 * BATCH_ROWS
 _WHOLE_BYTES = 256 << 20
 _STREAM_BUFFER_BYTES = 1 << 20
 _FOOTERS_PER_TASK = 256
+_MICROS_PER_DAY = 86_400 * 10**6
+_FIRST_JULIAN_DAY = -2_440_588 * _MICROS_PER_DAY
+_UNSIGNED_INT96_ERROR = (2**32 * _MICROS_PER_DAY + 2**64 // 1000) % 2**64
 
 
 def parquet_contents(store: Store, files: Sequence[File]) -> list[Content]:
@@ -198,7 +202,17 @@ def _checked(name: str, data: pa.ChunkedArray, column: StoredColumn, rows: int) 
     if column.type is types.VARCHAR or column.type.is_nested:
         for chunk in data.chunks:
             _check_text(chunk)
+    elif column.is_int96:
+        data = _without_spark_overflow(data)
     return Stored(data, column.type)
+
+
+def _without_spark_overflow(moments: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Spark writes the latest years with a negative day and time, which pyarrow takes as unsigned.
+    They come out before the first day that INT96 has."""
+    micros = moments.cast(pa.int64())
+    mended = pc.subtract(micros, _UNSIGNED_INT96_ERROR)
+    return pc.if_else(pc.less(micros, _FIRST_JULIAN_DAY), mended, micros).cast(moments.type)
 
 
 def _check_text(array: pa.Array) -> None:

@@ -55,6 +55,7 @@ class StoredColumn(NamedTuple):
     type: SqlType
     leaves: range
     required: bool
+    is_int96: bool
     unit: Fraction | None
     """What 1 stands for in the statistics of a counted type; None if they cannot be used."""
 
@@ -72,8 +73,10 @@ class Layout:
             type, leaf = types.from_arrow(arrow.type), reader.metadata.schema.column(start)
             if not type.is_nested:
                 type = _CONVERTED_TYPES.get(leaf.converted_type, type)
-            unit = _stored_unit(leaf, type)
-            self.columns[name.lower()] = StoredColumn(type, leaves, not arrow.nullable, unit)
+            unit, is_int96 = _stored_unit(leaf, type), leaf.physical_type == "INT96"
+            self.columns[name.lower()] = StoredColumn(
+                type, leaves, not arrow.nullable, is_int96, unit
+            )
             fields.append(Field(name, type))
             start = leaves.stop
         self.fields = tuple(fields)

@@ -63,6 +63,7 @@ def test_one_column_stays_one(lake):
             "TIMESTAMP WITH TIME ZONE",
             [datetime(2024, 3, 1, 7, tzinfo=UTC)],
         ),
+        (["2024/03/01"], "DATE", [date(2024, 3, 1)]),
         (["09:30:00"], "TIME", [time(9, 30)]),
         (["", '""', "NA", "null"], "VARCHAR", [None, "", "NA", "null"]),
         *(
@@ -74,7 +75,6 @@ def test_one_column_stays_one(lake):
                 ["1e999"],
                 ["NO", "NO"],
                 ["T", "F"],
-                ["01/02/2024"],
                 ["2024-02-30"],
                 ["nan"],
             )
@@ -94,10 +94,18 @@ def test_a_late_fraction_makes_the_column_double(lake):
         lake.values("SELECT x FROM read_csv('a.csv', types = {'x': 'INTEGER'})")
 
 
+def test_the_value_that_keeps_numbers_as_text_is_named(lake):
+    with pytest.warns(StorageWarning, match="\"x\" is VARCHAR because of 'n/a'"):
+        assert read(lake, "x\n1\n2.50\nn/a\n") == {"x": ["1", "2.50", "n/a"]}
+
+
 def test_a_date_is_read_by_a_given_format(lake):
+    with pytest.warns(StorageWarning, match="'01/02/2024' can be read in several ways; give datef"):
+        assert read(lake, "d\n01/02/2024\n") == {"d": ["01/02/2024"]}
     option = ", dateformat = '%d/%m/%Y'"
     assert read(lake, "d,s\n01/02/2024,x\n", option) == {"d": [date(2024, 2, 1)], "s": ["x"]}
-    assert read(lake, "d,s\n30/02/2024,x\n", option)["d"] == ["30/02/2024"]
+    with pytest.warns(StorageWarning):
+        assert read(lake, "d,s\n30/02/2024,x\n", option)["d"] == ["30/02/2024"]
 
 
 @pytest.mark.parametrize(
@@ -135,7 +143,8 @@ def test_blank_rows_can_be_kept(lake):
 def test_a_decimal_comma(lake):
     assert read(lake, "a;b\n1,5;1,234\n2;0,125\n") == {"a": [1.5, 2], "b": [1.234, 0.125]}
     unclear = "a;b\n1,234;1.234\n5;6\n"
-    assert read(lake, unclear) == {"a": ["1,234", "5"], "b": ["1.234", "6"]}
+    with pytest.warns(StorageWarning, match="give decimal_separator and thousands"):
+        assert read(lake, unclear) == {"a": ["1,234", "5"], "b": ["1.234", "6"]}
     german = ", decimal_separator = ',', thousands = '.'"
     assert read(lake, unclear, german) == {"a": [1.234, 5], "b": [1234, 6]}
 

@@ -141,8 +141,13 @@ def test_no_secret_is_shown(lake, bucket):
     assert not [text for text in shown if SECRET in text]
 
 
-def test_a_refusal_names_the_file_and_the_cause(lake, bucket):
-    bucket.put("a.parquet", x=[1])
+def test_a_refusal_names_the_file_and_the_cause(lake, bucket, server, monkeypatch):
+    def refuse(request, respond):
+        status = "400 Bad Request" if "HTTP_AUTHORIZATION" in request else "403 Forbidden"
+        respond(status, [("Content-Length", "0")])
+        return []
+
+    monkeypatch.setattr(server._server, "app", refuse)
     lake.con.sql("SET s3.anonymous = true")
     with pytest.raises(engine.Error, match=rf"{bucket.url}/a\.parquet: .*ACCESS_DENIED"):
         lake.con.sql(f"SELECT x FROM '{bucket.url}/a.parquet'")
