@@ -18,6 +18,7 @@ from engine.sql.bind_expr import ExprBinder, field_of
 from engine.sql.bind_from import bind_from
 from engine.sql.bind_window import Windows, numbered
 from engine.sql.grouping_sets import KeySet, grouping_sets
+from engine.sql.hints import with_hints
 from engine.sql.invocation import Ordering, direction_of, sort_keys
 from engine.sql.scope import Named, Relation, Scope
 from engine.sql.select_list import Item, position_in, select_items
@@ -132,7 +133,7 @@ def bind_select(node: exp.Select, outer: Scope) -> Relation:
     elif distinct:
         rel = Aggregate(rel, rel.columns)
     names = (Named(None, name, c) for (name, _), c in zip(entries, outputs, strict=True))
-    return Relation(rel, tuple(names), collation)
+    return Relation(with_hints(node, source, rel), tuple(names), collation)
 
 
 def order_items(query: exp.Expr) -> list[exp.Ordered]:

@@ -7,13 +7,13 @@ ordinary columns, and the join matches on them.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from engine import types
 from engine.functions.aggregates import value_over_no_rows
 from engine.functions.registry import is_volatile
-from engine.optimizer.rewrite.share import is_repeatable, share_subplans
+from engine.optimizer.rewrite.share import is_repeatable
 from engine.plan.expr import (
     NOT_DISTINCT,
     AggregateCall,
@@ -50,22 +50,11 @@ from engine.plan.sharing import (
     work_tables_read,
 )
 from engine.plan.window import Window, WindowCall
-from engine.settings.planner import SLICE_TARGET
 
 _MOST_ROWS = types.BIGINT.limits[1]
 
 
-def decorrelate(
-    root: Rel, tidy: Callable[[Rel], Rel] = lambda rel: rel, least_rows: int = SLICE_TARGET.default
-) -> Rel:
-    """A plan without dependent joins, in which each shared subplan has its one place.
-
-    `tidy` is applied to the query and to each of those subplans.
-    """
-    return share_subplans(root, lambda rel: tidy(_without_dependent_joins(rel)), least_rows)
-
-
-def _without_dependent_joins(rel: Rel) -> Rel:
+def decorrelate(rel: Rel) -> Rel:
     """Outer subqueries go first, so that no domain itself depends on an outer column."""
     # Holding on to each finished node keeps its id from being used again.
     finished: dict[int, Rel] = {}
