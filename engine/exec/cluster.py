@@ -14,9 +14,12 @@ from engine.exec.pool import LocalPool, Pool
 from engine.exec.scheduling.execution import Execution
 from engine.exec.worker import Worker
 from engine.plan.fragment import Fragment
+from engine.plan.physical import FilterPrel, LimitPrel, ProjectPrel, ScanPrel
 from engine.plan.profile import QueryProfile
 from engine.settings.definition import Settings
+from engine.settings.planner import SLICE_TARGET
 
+_READING = (ScanPrel, FilterPrel, ProjectPrel, LimitPrel)
 _ADDRESS = re.compile(rf"auto|{STANDING}|([\w.-]+|\[[\da-fA-F:]+\]):(?P<port>\d{{1,5}})")
 
 
@@ -34,6 +37,7 @@ class Cluster:
         self.workers = max(core_count(), nodes or 1) if workers is None and not address else workers
         """None if the cluster at `address` decides."""
         self._nodes, self._address = nodes, address
+        self._is_unasked = workers is None and nodes is None and address is None
         self._limit = None if memory_limit is None else parse_size(memory_limit)
         self._driver = Worker(self._limit or default_limit(self.workers or 0))
         if not address:
@@ -64,7 +68,8 @@ class Cluster:
             return self._ray_pool
 
     def execute(self, fragments: list[Fragment], settings: Settings) -> Execution:
-        open_pool = self.pool if len(fragments) > 1 else lambda: self._local_pool
+        stays = len(fragments) == 1 or self._is_not_worth_starting(fragments, settings)
+        open_pool = (lambda: self._local_pool) if stays else self.pool
         execution = Execution(fragments, settings, open_pool, self._driver.budget)
         with self._listing:
             self._executions.add(execution)
@@ -84,6 +89,13 @@ class Cluster:
             if self._ray_pool:
                 RAY.close_pool(self._ray_pool)
                 self._ray_pool = None
+
+    def _is_not_worth_starting(self, fragments: list[Fragment], settings: Settings) -> bool:
+        """Workers that only read rows and pass them here would not repay their start."""
+        if self._ray_pool or not self._is_unasked or SLICE_TARGET.name in settings.changed:
+            return False
+        steps = fragments[1].root.walk()
+        return len(fragments) == 2 and all(isinstance(step.node, _READING) for step in steps)
 
 
 def core_count() -> int:

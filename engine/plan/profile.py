@@ -24,6 +24,8 @@ class StepProfile:
     """The size of the columns that it had fetched when it passed its rows on."""
     seconds: float = 0.0
     counters: dict[str, int] = field(default_factory=dict)
+    row_groups: set[tuple[str, int]] = field(default_factory=set)
+    """For a scan, the file and number of each row group that gave it rows."""
 
     def count(self, name: str, amount: int = 1) -> None:
         self.counters[name] = self.counters.get(name, 0) + amount
@@ -85,6 +87,7 @@ class QueryProfile:
             total.rows += step.rows
             total.bytes += step.bytes
             total.seconds += step.seconds
+            total.row_groups |= step.row_groups
             for name, amount in step.counters.items():
                 total.count(name, amount)
         return total

@@ -28,3 +28,6 @@ STRAGGLER_SECONDS = Setting(
 SPILL_FOLDER = Setting(
     "exec.spill_folder", "", "Where workers spill. By default, each one's temporary folder."
 )
+ENABLE_RANGE_SORT = Setting(
+    "planner.enable_range_sort", True, "Let tasks sort ranges of the keys, which need no merge."
+)

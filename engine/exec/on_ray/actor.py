@@ -49,7 +49,7 @@ class Stowed:
     reference: Any
 
     def __iter__(self) -> Iterator[Part]:
-        return iter(ray.get(self.reference))
+        yield from ray.get(self.reference)
 
 
 def stow(parts: list[Part]) -> Iterable[Part]:

@@ -30,7 +30,7 @@ class Member:
         self._methods: dict[tuple[int, int], Any] = {}
         self._meant_node, self._killed = node, False
         self.lanes = Lanes()
-        self.started = self.ask()
+        self.started = self._ping = self._ask()
 
     @property
     def identity(self) -> Identity | None:
@@ -53,15 +53,11 @@ class Member:
         patience = _FROZEN_SECONDS if self.started.done() else STARTING_SECONDS
         return time.monotonic() - self._asked > patience
 
-    def ask(self) -> Future[Identity]:
-        answer = self._actor.identify.options(concurrency_group="control").remote()
-        self._ping: Future[Identity] = answer.future()
-        self._asked = time.monotonic()
-        return self._ping
-
     def ping(self, at_once: bool = False) -> Future[Identity]:
         due = at_once or time.monotonic() - self._asked > _PING_SECONDS
-        return self.ask() if due and _succeeded(self._ping) else self._ping
+        if due and _succeeded(self._ping):
+            self._ping = self._ask()
+        return self._ping
 
     def runner(self, lane: int, returns: int) -> Any:
         if (lane, returns) not in self._methods:
@@ -76,6 +72,12 @@ class Member:
     def kill(self) -> None:
         self._killed = True
         ray.kill(self._actor)
+
+    def _ask(self) -> Future[Identity]:
+        self._asked = time.monotonic()
+        call = self._actor.identify.options(concurrency_group="control").remote()
+        answer: Future[Identity] = call.future()
+        return answer
 
 
 def _succeeded(future: Future[Identity]) -> bool:

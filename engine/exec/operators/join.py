@@ -30,7 +30,7 @@ class Side:
         """`flags` are those of the same rows, after they met other build rows."""
         self.rows = rows
         self.flags = np.zeros((2, rows.rows), np.bool_) if flags is None else flags
-        self.matched, self.unknown = self.flags
+        self.matched, self.unknown = self.flags[0], self.flags[1]
 
 
 class JoinOp(Operator):
