@@ -6,7 +6,7 @@ import math
 import statistics
 from collections.abc import Iterator
 
-from engine.exec.scheduling.freedom import may_divide
+from engine.exec.scheduling.freedom import may_divide, may_merge
 from engine.exec.scheduling.placement import Share
 from engine.exec.scheduling.stage import Source, Stage
 from engine.exec.task import Port
@@ -24,7 +24,7 @@ def merge_small(
     stage: Stage, shares: list[Share], slice_target: int, workers: int, events: list[Event]
 ) -> list[Share]:
     """Neighbours are merged, so that ranges stay in order. Every worker keeps a task."""
-    if any(not step.inputs and step.sender is None for step in stage.fragment.root.walk()):
+    if not may_merge(stage.fragment.root):
         return shares
     sizes = [share.rows for share in shares]
     room = max(min(sum(sizes) / workers, slice_target), slice_target * _TRIVIAL_SHARE)

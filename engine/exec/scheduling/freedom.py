@@ -1,6 +1,6 @@
 """What the scheduler may do to a fragment without changing its answer.
 
-Both questions are answered from a list of operators known to be safe, so a new operator is
+The answers come from lists of operators known to be safe, so a new operator is
 treated with caution until it is added.
 """
 
@@ -40,6 +40,17 @@ def _repeats(top: Step) -> bool:
 
 def _ignores_order(call: AggregateCall) -> bool:
     return call.name in _ORDERLESS_AGGREGATES and not call.output.type.is_float
+
+
+def may_merge(step: Step) -> bool:
+    """Whether one task can do the work of several by reading all of their blocks. Not so if each
+    makes its own share of some rows: from splits, or from a broadcast that is not just joined."""
+    if step.sender is not None:
+        return not isinstance(step.node, physical.BroadcastExchange)
+    inputs = step.inputs
+    if isinstance(step.node, physical.JoinPrel):
+        inputs = inputs[:1] if isinstance(inputs[1].node, physical.BroadcastExchange) else inputs
+    return bool(inputs) and all(map(may_merge, inputs))
 
 
 def may_divide(fragment: Fragment, step: Step) -> bool:
