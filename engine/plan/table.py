@@ -38,8 +38,8 @@ class Split(ABC):
         return None
 
     @property
-    def files(self) -> Sequence[str]:
-        """The names of the files that it is part of."""
+    def row_groups(self) -> Sequence[tuple[str, int]]:
+        """The file and number of each row group that it reads from."""
         return ()
 
     def parts(self, tests: Sequence[KeyTest]) -> Iterator[Split]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -49,7 +49,7 @@ class ArrowTable(Table):
         self.name, self.data = name, data.rename_columns(unique_names(data.column_names))
         self.fields = tuple(Field(f.name, types.from_arrow(f.type)) for f in self.data.schema)
         self._splits = [
-            _MemorySplit(Slice(self.data.slice(start, BATCH_ROWS), start), slot)
+            _MemorySplit(Slice(self.data.slice(start, BATCH_ROWS), slot), slot)
             for slot, start in enumerate(range(0, data.num_rows, BATCH_ROWS))
         ]
 
@@ -67,12 +67,8 @@ class ArrowTable(Table):
 class Slice(Piece):
     """Rows that are already in memory."""
 
-    def __init__(self, data: pa.Table, start: int) -> None:
-        self.data, self.rows, self._start = data, data.num_rows, start
-
-    @property
-    def key(self) -> Hashable:
-        return self._start, self.rows
+    def __init__(self, data: pa.Table, chunk: int) -> None:
+        self.data, self.rows, self.chunks = data, data.num_rows, (chunk,)
 
     def read(self, names: Sequence[str]) -> dict[str, Stored]:
         columns = zip(map(str.lower, self.data.column_names), self.data.columns, strict=True)
@@ -83,11 +79,11 @@ class Slice(Piece):
         sink = pa.BufferOutputStream()
         with pa.ipc.new_stream(sink, self.data.schema) as writer:
             writer.write_table(self.data)
-        return _restore, (sink.getvalue(), self._start)
+        return _restore, (sink.getvalue(), *self.chunks)
 
 
-def _restore(stream: pa.Buffer, start: int) -> Slice:
-    return Slice(pa.ipc.open_stream(stream).read_all(), start)
+def _restore(stream: pa.Buffer, chunk: int) -> Slice:
+    return Slice(pa.ipc.open_stream(stream).read_all(), chunk)
 
 
 class _MemorySplit(Split):

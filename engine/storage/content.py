@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -34,12 +34,10 @@ class Stored(NamedTuple):
 class Piece(ABC):
     """Some rows of one file. It is sent to a worker."""
 
+    chunks: tuple[int, ...]
     rows: int
-
-    @property
-    @abstractmethod
-    def key(self) -> Hashable:
-        """Tells this piece from the others of its file."""
+    start = 0
+    """The rows of the first chunk that come before it."""
 
     @abstractmethod
     def read(self, names: Sequence[str]) -> dict[str, Stored]:

@@ -92,8 +92,8 @@ class CsvContent(Content):
         return self
 
     def piece(self, chunks: tuple[int, ...]) -> Piece:
-        [start] = [chunk * BATCH_ROWS for chunk in chunks]
-        return Slice(self.data.slice(start, BATCH_ROWS), start)
+        [chunk] = chunks
+        return Slice(self.data.slice(chunk * BATCH_ROWS, BATCH_ROWS), chunk)
 
     def contradicts(self, name: str, text: str | None) -> bool:
         [field] = [field for field in self.fields if field.name.lower() == name]

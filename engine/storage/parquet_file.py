@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +32,8 @@ _FOOTERS_PER_TASK = 256
 _MICROS_PER_DAY = 86_400 * 10**6
 _FIRST_JULIAN_DAY = -2_440_588 * _MICROS_PER_DAY
 _UNSIGNED_INT96_ERROR = (2**32 * _MICROS_PER_DAY + 2**64 // 1000) % 2**64
+
+_Streams = dict[str, Iterator[tuple[int, pa.Array]]]
 
 
 def parquet_contents(store: Store, files: Sequence[File]) -> list[Content]:
@@ -97,15 +99,11 @@ def _cut_short(value: Any) -> Any:
 class _RowGroups(Piece):
     store: Store
     file: File
-    numbers: tuple[int, ...]
+    chunks: tuple[int, ...]
     rows: int
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _RowGroups, (self.store, self.file, self.numbers, self.rows)
-
-    @property
-    def key(self) -> Hashable:
-        return self.numbers
+        return _RowGroups, (self.store, self.file, self.chunks, self.rows)
 
     def read(self, names: Sequence[str]) -> dict[str, Stored]:
         footer = footer_of(self.store, self.file)
@@ -118,7 +116,7 @@ class _RowGroups(Piece):
                 handle, footer, [*wanted.values()], pre_buffer=self.store.is_remote
             )
             leaves = [leaf for column in wanted.values() for leaf in column.leaves]
-            table = reader.read_row_groups(self.numbers, leaves, use_threads=False)
+            table = reader.read_row_groups(self.chunks, leaves, use_threads=False)
             return {
                 name: _checked(name, data, column, self.rows)
                 for (name, column), data in zip(wanted.items(), table.columns, strict=True)
@@ -130,7 +128,7 @@ class _RowGroups(Piece):
         coded: list[int] = []
         for column in columns if self.rows >= _LEAST_CODED_ROWS else ():
             if column.type.is_bytes:
-                chunk = footer.metadata.row_group(self.numbers[0]).column(column.leaves[0])
+                chunk = footer.metadata.row_group(self.chunks[0]).column(column.leaves[0])
                 if chunk.total_uncompressed_size < _CODED_BYTES_PER_VALUE * chunk.num_values:
                     coded += column.leaves if chunk.has_dictionary_page else ()
         return open_reader(handle, metadata=footer.metadata, read_dictionary=coded, **options)
@@ -141,39 +139,33 @@ class _LargeRowGroup(_RowGroups):
     step: int
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _LargeRowGroup, (self.store, self.file, self.numbers, self.rows, self.step)
+        return _LargeRowGroup, (self.store, self.file, self.chunks, self.rows, self.step)
 
     def parts(self) -> Iterator[Piece]:
-        streams: dict[str, Iterator[tuple[int, pa.Array]]] = {}
+        streams: _Streams = {}
         for start in range(0, self.rows, self.step):
-            yield _Stretch(self, start, min(self.step, self.rows - start), streams)
+            yield _Stretch(self, start, streams)
 
     def head(self) -> Piece:
-        return _Stretch(self, 0, min(self.step, self.rows), None)
+        return _Stretch(self, 0, None)
 
     def stream(self, footer: Footer, column: StoredColumn) -> Iterator[tuple[int, pa.Array]]:
         """A column in arrays that cross no multiple of `step`, each with the row where it ends."""
         with self.store.open(self.file.path) as handle:
             reader = self.reader(handle, footer, [column], buffer_size=_STREAM_BUFFER_BYTES)
             done = 0
-            for batch in reader.iter_batches(self.step, self.numbers, list(column.leaves), False):
+            for batch in reader.iter_batches(self.step, self.chunks, list(column.leaves), False):
                 done += batch.num_rows
                 yield done, batch.column(0)
 
 
-@dataclass(slots=True)
 class _Stretch(Piece):
     """Part of a row group. pyarrow cannot start in the middle of one, so the parts share a stream
     for each column, and a part that nobody reads is decoded and dropped."""
 
-    group: _LargeRowGroup
-    start: int
-    rows: int
-    streams: dict[str, Iterator[tuple[int, pa.Array]]] | None
-
-    @property
-    def key(self) -> Hashable:
-        return self.group.numbers, self.start, self.rows
+    def __init__(self, group: _LargeRowGroup, start: int, streams: _Streams | None) -> None:
+        self.group, self.streams, self.chunks = group, streams, group.chunks
+        self.start, self.rows = start, min(group.step, group.rows - start)
 
     def read(self, names: Sequence[str]) -> dict[str, Stored]:
         store, file = self.group.store, self.group.file
@@ -200,8 +192,7 @@ def _checked(name: str, data: pa.ChunkedArray, column: StoredColumn, rows: int) 
     if len(data) != rows:
         raise OSError(f'column "{name}" has {len(data)} rows where the footer says {rows}')
     if column.type is types.VARCHAR or column.type.is_nested:
-        for chunk in data.chunks:
-            _check_text(chunk)
+        data = pa.chunked_array([_valid_text(chunk) for chunk in data.chunks])
     elif column.is_int96:
         data = _without_spark_overflow(data)
     return Stored(data, column.type)
@@ -215,12 +206,15 @@ def _without_spark_overflow(moments: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(pc.less(micros, _FIRST_JULIAN_DAY), mended, micros).cast(moments.type)
 
 
-def _check_text(array: pa.Array) -> None:
+def _valid_text(array: pa.Array) -> pa.Array:
     """The decoder takes any bytes for UTF-8."""
+    if pa.types.is_dictionary(array.type):
+        array.dictionary.validate(full=True)
+        return array
+    if pa.types.is_string(array.type) or pa.types.is_string_view(array.type):
+        array = array.cast(pa.large_string())
     if pa.types.is_large_string(array.type):
-        text = np.frombuffer(array.buffers()[2] or b"", np.uint8)
-        if not len(text) or text.max() < 0x80:
-            return
-    elif pa.types.is_dictionary(array.type):
-        array = array.dictionary
+        if np.frombuffer(array.buffers()[2] or b"", np.uint8).max(initial=0) < 0x80:
+            return array
     array.validate(full=True)
+    return array

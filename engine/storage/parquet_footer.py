@@ -45,7 +45,6 @@ def open_reader(handle: pa.NativeFile, **options: Any) -> Any:
         coerce_int96_timestamp_unit="us",
         page_checksum_verification=True,
         arrow_extensions_enabled=True,
-        binary_type=pa.large_binary(),
         **{"pre_buffer": False, **options},
     )
     return reader

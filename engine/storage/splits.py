@@ -46,7 +46,13 @@ class FileSplit(Split):
         """`reading` stands for the options that shape the values."""
         self._store, self._pieces, self._reading = store, pieces, reading
         self.rows, self.slot = sum([piece.rows for _, piece in pieces]), slot
-        described = repr((store.key, reading, [(*each, piece.key) for each, piece in pieces]))
+        described = repr(
+            (
+                store.key,
+                reading,
+                [(*each, piece.chunks, piece.start, piece.rows) for each, piece in pieces],
+            )
+        )
         self._identity = hashlib.blake2b(described.encode(), digest_size=16).digest()
 
     def __eq__(self, other: object) -> bool:
@@ -60,8 +66,8 @@ class FileSplit(Split):
         return self._identity
 
     @property
-    def files(self) -> Sequence[str]:
-        return [member.name for member, _ in self._pieces]
+    def row_groups(self) -> Sequence[tuple[str, int]]:
+        return [(member.name, chunk) for member, piece in self._pieces for chunk in piece.chunks]
 
     def parts(self, tests: Sequence[KeyTest]) -> Iterator[Split]:
         pieces = self._pieces

@@ -155,13 +155,21 @@ def test_small_files_share_splits_that_pruning_leaves_in_place(lake):
         lake.parquet(f"t/k={k:03}/a.parquet", {"x": [k], "s": [str(k % 3)]})
     session = lake.con.session
     whole = session.catalog.files(["t"], {}).splits
-    assert [len(split.files) for split in whole] == [4] * 50
+    assert [len(split.row_groups) for split in whole] == [4] * 50
     plan = session.optimize(session.bind("SELECT x FROM 't' WHERE k >= '190'")).logical
     [pruned] = [rel.table.splits for rel in plan.walk() if isinstance(rel, Scan)]
     assert [split.slot for split in pruned] == [47, 48, 49]
     assert [split.identity for split in pruned[1:]] == [split.identity for split in whole[48:]]
     sql = "SELECT s, sum(x), max(k) FROM 't' WHERE x > 4 GROUP BY s ORDER BY s"
     assert lake.rows(sql)[0] == ("0", sum(range(6, 200, 3)), "198")
+
+
+@pytest.mark.parametrize("type", [pa.string(), pa.large_string(), pa.string_view()])
+def test_repeated_strings_stay_dictionary_codes(lake, type):
+    lake.parquet("a.parquet", {"s": pa.array(["north", "south"] * 5000, type)})
+    table = lake.con.session.catalog.files(["a.parquet"], {})
+    [column] = table.splits[0].read(table.fields[:1])
+    assert len(column.dictionary) == 2
 
 
 def test_a_large_row_group_is_read_in_parts(lake, monkeypatch):
