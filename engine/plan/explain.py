@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from engine import types
-from engine.plan import logical, physical
+from engine.plan import logical, multiply, physical, sharing, window
 from engine.plan.column_names import ColumnNames
 from engine.plan.expr import AggregateCall, Call, Column, Expr, Literal, SortKey
 from engine.plan.fragment import Fragment, Step, inputs_across
@@ -31,7 +31,7 @@ def explain(fragments: list[Fragment], note: Callable[[Step], str] | None = None
     for step, depth, is_repeat in outline(fragments):
         start = f"{step.label}    {'  ' * depth}"
         if is_repeat:
-            lines.append(f"{start}{operator_name(step.node)}, shared: see {step.label} above")
+            lines.append(f"{start}{operator_name(step.node)}, as above")
             continue
         text = start + printer.step(step, fragments)
         lines.append(f"{text}: {remark}" if (remark := note(step)) else text)
@@ -54,12 +54,17 @@ def outline(fragments: list[Fragment]) -> Iterator[tuple[Step, int, bool]]:
 def nodes_by_label(plan: Rel, fragments: list[Fragment]) -> dict[str, Rel]:
     """For each step, the node of `plan` that it was cut from."""
     found: dict[str, Rel] = {}
+    producers = {rel.id: rel.producer for rel in plan.walk() if isinstance(rel, sharing.With)}
     pending = [(fragments[0].root, plan)]
     while pending:
         step, rel = pending.pop()
         if step.label not in found:
+            # Cutting drops some nodes, and turns the reader of a share into a receiver.
+            while type(rel) is not type(step.node) and rel.inputs:
+                rel = rel.inputs[0]
             found[step.label] = rel
-            pending += zip(inputs_across(step, fragments), rel.inputs, strict=False)
+            below = [producers[rel.id]] if isinstance(rel, sharing.SharedScanPrel) else rel.inputs
+            pending += zip(inputs_across(step, fragments), below, strict=False)
     return found
 
 
@@ -94,6 +99,8 @@ class Printer:
             "makesFilters": [f"#{key.filter} {self.show(key.column)}" for key in supplies],
             "runtimeFilters": [f"#{key.filter} {self.show(key.column)}" for key in step.tests],
         }
+        if step.sender is not None and fragments[step.sender].shared:
+            filters["shared"] = list(map(self.show, step.node.columns))
         return self.node(step.node, {name: keys for name, keys in filters.items() if keys})
 
     def node(self, rel: Rel, extra: dict[str, Any] | None = None) -> str:
@@ -120,6 +127,8 @@ class Printer:
                 return f"{distribution.placement.name}{keys}{sorting}"
             case tuple() | list():
                 return ", ".join(map(self._item, value))
+            case window.WindowCall(call, frame, ignore_nulls):
+                return self.show(call) + " IGNORE NULLS" * ignore_nulls + self._frame(frame)
             case enum.Enum():
                 return value.name.lower()
             case Node():
@@ -132,6 +141,18 @@ class Printer:
 
     def _item(self, value: Any) -> str:
         return f"({self.show(value)})" if isinstance(value, tuple) else self.show(value)
+
+    def _frame(self, frame: window.Frame) -> str:
+        def spelled(edge: window.Edge) -> str:
+            if edge.side is window.Side.CURRENT:
+                return "CURRENT ROW"
+            return f"{self.show(edge.distance or 'UNBOUNDED')} {edge.side.name}"
+
+        if frame == window.Frame():
+            return ""
+        text = f" {frame.unit.value} BETWEEN {spelled(frame.start)} AND {spelled(frame.end)}"
+        excludes = frame.exclusion is not window.Exclusion.NO_OTHERS
+        return f"{text} EXCLUDE {frame.exclusion.value}" if excludes else text
 
     def _call(self, call: Call) -> str:
         if call.name in _INFIX and len(call.args) > 1:
@@ -207,8 +228,36 @@ def _(join: physical.JoinPrel) -> dict[Any, Any]:
 
 
 @describe.register
-def _(union: logical.UnionAll) -> dict[Any, Any]:
-    return dict(zip(union.outputs, zip(*union.sources, strict=True), strict=True))
+def _(union: logical.UnionAll | sharing.RecursiveUnion) -> dict[Any, Any]:
+    shown = dict(zip(union.outputs, zip(*union.sources, strict=True), strict=True))
+    return _those_set([("distinct", getattr(union, "distinct", False))]) | shown
+
+
+@describe.register
+def _(expand: multiply.Expand) -> dict[Any, Any]:
+    return dict(zip(expand.outputs, zip(*expand.variants, strict=True), strict=True))
+
+
+@describe.register
+def _(rel: window.Window) -> dict[Any, Any]:
+    shown = _those_set([("partition", rel.partition), ("order", rel.order)])
+    return shown | {each.call.output: each for each in rel.calls}
+
+
+@describe.register
+def _(scan: sharing.SharedScan | sharing.SharedScanPrel) -> dict[Any, Any]:
+    name = scan.share.name if isinstance(scan, sharing.SharedScan) else scan.name
+    return {"name": name, "columns": scan.outputs}
+
+
+@describe.register
+def _(share: sharing.With) -> dict[Any, Any]:
+    return {"shares": share.sources}
+
+
+@describe.register
+def _(table: sharing.WorkTable) -> dict[Any, Any]:
+    return {"columns": table.outputs}
 
 
 @describe.register

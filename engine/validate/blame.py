@@ -10,9 +10,10 @@ import pyarrow as pa
 
 from engine.optimizer.volcano.memo import RelSet
 from engine.plan.explain import Printer, nodes_by_label, outline
-from engine.plan.physical import ScreenPrel, UnionExchange
+from engine.plan.physical import AggPrel, Phase, ScreenPrel, UnionExchange
 from engine.plan.rel import Rel
-from engine.plan.traits import BROADCAST, NONE
+from engine.plan.sharing import SharedScanPrel, WithPrel, work_tables_read
+from engine.plan.traits import BROADCAST
 from engine.validate.compare import Mismatch, mismatch
 from engine.validate.trial import Candidate, Trial, Trials
 from engine.validate.values import Tolerance
@@ -48,15 +49,16 @@ class Blamer:
         for candidate in right_plans:
             for node in filter(_can_be_gathered, candidate.alternative.plan.walk()):
                 home = _set_of(candidate, node)
-                # A set that a physical rule began, such as a partial sum, has no fixed rows.
-                if home.original.traits.convention == NONE:
+                # A set that a physical rule began, such as each task's first rows, has no fixed rows.
+                if home.original.traits.convention.is_abstract and not _is_partial(node):
                     self._counterparts.setdefault(home, (candidate, node))
 
     def blame(self, wrong: Candidate, symptom: Mismatch) -> Blame:
         plan, members = wrong.alternative.plan, wrong.alternative.members
         node, found, unchecked = self._descend(wrong, plan, symptom)
         nodes = nodes_by_label(plan, wrong.fragments)
-        step = next(step for step, _, _ in outline(wrong.fragments) if nodes[step.label] == node)
+        steps = [step for step, _, _ in outline(wrong.fragments)]
+        step = next((step for step in steps if nodes[step.label] == node), steps[0])
         makers = wrong.search.search.planner.provenance
         rule = makers[members[node]]
         others = dict.fromkeys(makers[members[each]] for each in unchecked)
@@ -85,10 +87,13 @@ class Blamer:
     def _run(self, candidate: Candidate, node: Rel) -> Trial:
         """The node heads a fragment of its own, so that its traits are checked."""
         columns = _set_of(candidate, node).original.columns
-        gathered = UnionExchange(node)
-        screen = ScreenPrel(gathered, columns, tuple(column.name for column in columns))
-        members = candidate.alternative.members
-        added: dict[Rel, Rel] = dict.fromkeys((gathered, screen), members[node])
+        tops: list[Rel] = [UnionExchange(node)]
+        plan, members, _ = candidate.alternative
+        for share in reversed([each for each in plan.walk() if isinstance(each, WithPrel)]):
+            if share.id in _shares_read(tops[-1]):
+                tops.append(share.replace(body=tops[-1]))
+        screen = ScreenPrel(tops[-1], columns, tuple(column.name for column in columns))
+        added = dict.fromkeys((*tops, screen), members[node])
         return self._trials.run(candidate.search.fragments_of(screen, members | added))
 
 
@@ -98,4 +103,18 @@ def _set_of(candidate: Candidate, node: Rel) -> RelSet:
 
 def _can_be_gathered(node: Rel) -> bool:
     is_copied = node.traits.distribution == BROADCAST
-    return bool(node.columns) and not is_copied and not isinstance(node, ScreenPrel)
+    is_unfit = is_copied or isinstance(node, ScreenPrel) or work_tables_read(node)
+    return bool(node.columns) and not is_unfit
+
+
+def _is_partial(node: Rel) -> bool:
+    """Whether its rows depend on how a first phase happened to split the groups."""
+    if isinstance(node, AggPrel):
+        return node.phase is Phase.PARTIAL
+    return any(map(_is_partial, node.inputs))
+
+
+def _shares_read(rel: Rel) -> set[int]:
+    nodes = list(rel.walk())
+    read = {each.id for each in nodes if isinstance(each, SharedScanPrel)}
+    return read - {each.id for each in nodes if isinstance(each, WithPrel)}

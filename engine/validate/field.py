@@ -23,7 +23,7 @@ class Field:
     """
 
     def __init__(self, session: Session, query: Screen, seed: int = 0) -> None:
-        self._session, self._query, self._seed = session, query, seed
+        self._session, self.query, self._seed = session, query, seed
         usual = session.optimize(query)
         self.chosen = _cheapest(usual)
         spread = {SLICE_TARGET.name: 1, **session.settings.changed}
@@ -48,7 +48,7 @@ class Field:
         """The same plan in a memo that has every alternative, and the plans of that memo."""
         search = candidate.search
         if search is not self._search:
-            search = self._session.optimize(self._query, exhaustive=True)
+            search = self._session.optimize(self.query, exhaustive=True)
             candidate = _cheapest(search)
         planner = search.search.planner
         plans = Alternatives(planner.memo, search.root).varied(planner.provenance, self._seed)

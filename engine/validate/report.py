@@ -17,8 +17,9 @@ from engine.plan.profile import QueryProfile
 from engine.validate.blame import Blame
 from engine.validate.compare import Mismatch
 from engine.validate.trial import Candidate
-from engine.viewer.page import Page, Subject, page_of
+from engine.viewer.page import Page, page_of
 from engine.viewer.rivals import Rival, Rivals
+from engine.viewer.subject import Subject
 
 HEADINGS = ("plan", "strategy", "est. cost", "time", "exchanged", "verdict")
 

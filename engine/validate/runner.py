@@ -67,7 +67,7 @@ def validate(
 class _Judge:
     def __init__(self, trials: Trials, reference: Reference, field: Field) -> None:
         self._trials, self._reference, self._field = trials, reference, field
-        self._leeway = Leeway(trials, field.chosen.search.logical)
+        self._leeway = Leeway(trials, field.query)
         self._warmed: set[bool] = set()
 
     def report(self, id: int, strategy: str, candidate: Candidate) -> PlanReport:

@@ -167,6 +167,16 @@ def test_a_wrong_rule_is_caught_and_named(session, wrong, sql, operator, verdict
     assert (again.text, again.blame.rule) == (faulty[0].text, wrong.name)
 
 
+def test_blame_reaches_below_a_shared_subplan(session):
+    session.extensions.rules.append(count_the_counts)
+    sql = """
+        WITH s AS MATERIALIZED (SELECT shop, sale FROM sales WHERE price > 5)
+        SELECT * FROM s JOIN (SELECT shop, count(*) FROM s GROUP BY shop) USING (shop)
+    """
+    report = validate(session, sql, max_plans=10)
+    assert {plan.blame.rule for plan in report.plans if not plan.ok} == {"count_the_counts"}
+
+
 def test_a_mismatch_shows_rows(session):
     session.extensions.rules.append(count_the_counts)
     report = validate(session, "SELECT shop, count(*) FROM sales WHERE shop = 1 GROUP BY shop")
@@ -239,6 +249,12 @@ def test_parameters(session):
     ("sql", "reason"),
     [
         ("SELECT sum(sale) FROM (SELECT sale FROM sales, shops WHERE id = shop LIMIT 40)", "LIMIT"),
+        (
+            "SELECT sale, row_number() OVER (ORDER BY sale % 2) FROM sales, shops WHERE id = shop",
+            "window",
+        ),
+        ("SELECT string_agg(name) FROM sales, shops WHERE id = shop", "string_agg()"),
+        ("SELECT sale + random() FROM sales", "another value each time"),
     ],
 )
 def test_a_non_deterministic_query_is_reported_as_such(session, sql, reason):

@@ -120,7 +120,7 @@ class Alternatives:
 
     def _widest(self, members: list[Rel]) -> Iterator[Rel]:
         """Leave out a member if a twin that asks less of its inputs has all of its plans."""
-        twins: dict[Hashable, list[Rel]] = defaultdict(list)
+        twins: dict[tuple[object, ...], list[Rel]] = defaultdict(list)
         for member in members:
             twins[_operation(member)].append(member)
         for member in members:
@@ -200,7 +200,7 @@ class Alternatives:
             moved[drawn] = moved.get(start, start)
 
 
-def _operation(member: Rel) -> Hashable:
+def _operation(member: Rel) -> tuple[object, ...]:
     return type(member), member.attributes, tuple(input.live.set for input in inputs_of(member))
 
 
