@@ -49,7 +49,7 @@ class Blamer:
         for candidate in right_plans:
             for node in filter(_can_be_gathered, candidate.alternative.plan.walk()):
                 home = _set_of(candidate, node)
-                # A set that a physical rule began, such as each task's first rows, has no fixed rows.
+                # A set that a physical rule began, such as each task's best, has no fixed rows.
                 if home.original.traits.convention.is_abstract and not _is_partial(node):
                     self._counterparts.setdefault(home, (candidate, node))
 

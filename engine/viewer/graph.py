@@ -19,7 +19,9 @@ _ROW, _ROW_WITH_GIST = 23, 38
 _GAP_X, _GAP_Y = 64, 18
 _LETTER = 6.9
 _DEEPEST_INDENT = 5
-_LEAST_ZOOM, _MOST_ZOOM = 0.72, 1.45
+# A deeper plan goes on in another band of columns, below.
+_COLUMNS, _BAND_GAP, _STUB = 6, 44, 46
+_LEAST_ZOOM, _MOST_ZOOM = 0.6, 1.45
 # An estimate that is off by this factor is marked.
 _MISESTIMATE = 10
 
@@ -47,6 +49,7 @@ class _Card:
     rows: list[_Row]
     x: int = 0
     y: int = 0
+    band: int = 0
 
     @property
     def height(self) -> int:
@@ -58,7 +61,8 @@ def graph(subject: Subject) -> Element:
         fragment.id: _Card(fragment, _rows(subject, fragment)) for fragment in subject.fragments
     }
     _arrange(cards)
-    width = max(card.x for card in cards.values()) + _WIDTH
+    margin = _STUB + 2 if any(card.band for card in cards.values()) else 2
+    width = max(card.x for card in cards.values()) + _WIDTH + 2 * margin
     height = max(card.y + card.height for card in cards.values())
     rows = [(card, row) for card in cards.values() for row in card.rows]
     profile = subject.profile
@@ -66,12 +70,17 @@ def graph(subject: Subject) -> Element:
     picture = tag(
         "svg.graph",
         (
-            _arrow(subject, card, row, cards[row.step.sender])
+            _arrow(
+                card,
+                row,
+                cards[row.step.sender],
+                rows_of(row.step, profile) if profile else row.step.estimated_rows,
+            )
             for card, row in rows
             if row.step.sender is not None
         ),
         (_draw(subject, card, longest) for card in cards.values()),
-        viewBox=f"-2 -2 {width + 4} {height + 4}",
+        viewBox=f"{-margin} -2 {width} {height + 4}",
         style=f"min-width: {width * _LEAST_ZOOM:.0f}px; max-width: {width * _MOST_ZOOM:.0f}px",
     )
     legend = "Rows flow up and leftwards. A build side is indented. ▽ marks a runtime filter. "
@@ -103,37 +112,43 @@ def _arrange(cards: dict[int, _Card]) -> None:
         for row in card.rows:
             if row.step.sender is not None:
                 receivers[row.step.sender].append((card, row))
-    waiting, column = set(cards), 0
+    waiting, depth, band_top = set(cards), 0, 0
     while waiting:
-        ready = [
-            id for id in waiting if all(c.fragment.id not in waiting for c, _ in receivers[id])
-        ]
-        level = {id: min((c.y + row.top for c, row in receivers[id]), default=0) for id in ready}
-        bottom = 0
-        for id in sorted(ready, key=lambda id: (level[id], id)):
+        band, column = divmod(depth, _COLUMNS)
+        if band and not column:
+            band_top = max(card.y + card.height for card in cards.values()) + _BAND_GAP
+        levels = {
+            id: min((c.y + row.top for c, row in receivers[id]), default=0)
+            for id in waiting
+            if all(c.fragment.id not in waiting for c, _ in receivers[id])
+        }
+        bottom = band_top
+        for id in sorted(levels, key=lambda id: (levels[id], id)):
             card = cards[id]
-            card.x, card.y = column * (_WIDTH + _GAP_X), max(bottom, level[id] - card.height // 2)
+            card.band, card.x = band, column * (_WIDTH + _GAP_X)
+            card.y = max(bottom, levels[id] - card.height)
             bottom = card.y + card.height + _GAP_Y
-        waiting.difference_update(ready)
-        column += 1
+        waiting.difference_update(levels)
+        depth += 1
 
 
-def _arrow(subject: Subject, card: _Card, row: _Row, sender: _Card) -> Element:
+def _arrow(card: _Card, row: _Row, sender: _Card, rows: float) -> Iterator[Element]:
+    """Between bands, it is broken into two stubs that each name the other end."""
     x, y = card.x + _WIDTH, card.y + row.dot[1]
     start_x, start_y = sender.x, sender.y + _HEADER // 2
-    rows, label = row.step.estimated_rows, None
-    if subject.profile:
-        tasks = tasks_of(sender.fragment.id, subject.profile)
-        rows = sum(sum(task.rows_sent) for task in tasks)
-        label = size(sum(sum(task.bytes_sent) for task in tasks))
-    bend, colour = (x + start_x) / 2 + 4, colour_of(sender.fragment.id)
-    curve = f"M{start_x} {start_y} C{bend} {start_y} {bend} {y} {x + 10} {y}"
-    return tag(
-        "g",
-        tag("title", label),
-        tag("path.flow", d=curve, stroke=colour, stroke_width=1.2 + math.log10(rows + 1) * 0.8),
-        tag("path", d=f"M{x} {y} l12 -7 v14 z", fill=colour),
-    )
+    colour, bend = colour_of(sender.fragment.id), (x + start_x) / 2 + 4
+    path = f"M{start_x} {start_y} C{bend} {start_y} {bend} {y} {x + 10} {y}"
+    if sender.band != card.band:
+        path = f"M{start_x} {start_y} h-16 M{x + 22} {y} h-12"
+        yield _stub(x + _STUB - 12, y, sender.fragment.id)
+        yield _stub(start_x - _STUB + 18, start_y, card.fragment.id)
+    yield tag("path.flow", d=path, stroke=colour, stroke_width=1.5 + math.log10(rows + 1) * 0.8)
+    yield tag("path", d=f"M{x} {y} l12 -7 v14 z", fill=colour)
+
+
+def _stub(x: int, y: int, fragment: int) -> Element:
+    disc = tag("circle", cx=x, cy=y, r=12, fill=colour_of(fragment))
+    return tag("g", disc, tag("text.task", f"{fragment:02}", x=x, y=y + 4))
 
 
 def _draw(subject: Subject, card: _Card, longest: float) -> Element:
