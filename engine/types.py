@@ -195,6 +195,12 @@ _SQL_TYPES = {arrow: sql for sql, arrow in _ARROW_TYPES.items()} | {
 
 def from_arrow(arrow: pa.DataType) -> SqlType:
     """The SQL type that holds every value of an Arrow type."""
+    if isinstance(arrow, pa.UuidType):
+        return VARCHAR
+    if pa.types.is_duration(arrow):
+        return INTERVAL
+    if pa.types.is_decimal(arrow) and arrow.precision > MAX_PRECISION:
+        return VARCHAR
     if isinstance(arrow, pa.BaseExtensionType):
         return from_arrow(arrow.storage_type)
     if pa.types.is_decimal(arrow) and 0 <= arrow.scale <= arrow.precision <= MAX_PRECISION:

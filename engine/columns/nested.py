@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from engine import types
+from engine.columns.combine import concat
 from engine.columns.convert import from_arrow, to_arrow
 from engine.columns.vector import Boxed, Vector, buffer_values
 from engine.errors import DataError
@@ -41,6 +42,13 @@ def lists(type: SqlType, offsets: Array, elements: Vector, valid: Array | None =
         child = pa.StructArray.from_arrays(child.flatten(), fields=list(type.arrow.field(0).type))
     buffers = [_bitmap(valid), bounds]
     return Boxed(type, pa.Array.from_buffers(type.arrow, len(offsets) - 1, buffers, -1, 0, [child]))
+
+
+def zipped(type: SqlType, columns: Sequence[Vector], rows: int) -> Vector:
+    """For each row, a list of its values in the columns."""
+    order = np.arange(rows * len(columns), dtype=np.int32).reshape(len(columns), rows).T.ravel()
+    elements = concat(element_type(type), columns).take(order)
+    return lists(type, np.arange(rows + 1) * len(columns), elements)
 
 
 def struct_parts(vector: Vector) -> list[Vector]:

@@ -10,7 +10,7 @@ from engine import types
 from engine.columns import exact, widths
 from engine.columns.batch import Batch
 from engine.columns.grouping import Groups, group_rows
-from engine.columns.ordering import ordinals, sort_rows
+from engine.columns.ordering import extreme_rows, sort_rows
 from engine.columns.rows import true_rows
 from engine.columns.vector import Numbers, Vector, both, constant, is_true
 from engine.functions.aggregate_registry import (
@@ -43,7 +43,8 @@ def compute(call: AggregateCall, batch: Batch, groups: Groups) -> Vector:
     if call.distinct:
         pairs = group_rows([Numbers(BIGINT, groups.ids), *args], len(groups.ids))
         groups, args = _only(pairs.firsts, groups, args)
-    return function.reduce(call.output.type, groups, *args)
+    with np.errstate(all="ignore"):
+        return function.reduce(call.output.type, groups, *args)
 
 
 def merging_call(call: AggregateCall, partial: Column) -> AggregateCall | None:
@@ -89,7 +90,7 @@ def same_type(args: Sequence[Expr]) -> Signature | None:
     return Signature((args[0].type,), args[0].type) if len(args) == 1 else None
 
 
-@aggregate("count", typer=_counting, merge="$sum0")
+@aggregate("count", "count_star", typer=_counting, merge="$sum0")
 def count(type: SqlType, groups: Groups, *_: Vector) -> Vector:
     """The number of rows, or of values that are not NULL."""
     return Numbers(type, groups.sizes)
@@ -116,26 +117,25 @@ def total_or_zero(type: SqlType, groups: Groups, values: Vector) -> Vector:
 
 def add_floats(groups: Groups, values: Array) -> Array:
     if groups.count == 1:
-        with np.errstate(all="ignore"):
-            return np.asarray(values.sum(keepdims=True))
+        return np.asarray(values.sum(keepdims=True))
     sums = np.zeros(groups.count)
     reduce.add_floats(groups.ids, values, sums)
     return sums
 
 
 def _wide_total(type: SqlType, groups: Groups, values: Array) -> Vector:
-    if not widths.is_wide(values):
-        sums, carries = np.zeros(groups.count, np.int64), np.zeros(groups.count, np.int64)
-        reduce.add_with_carry(groups.ids, widths.at_least(values, 8), sums, carries)
-        wide = widths.resize(sums, widths.WIDE)
-        wide["high"] += carries
-        return exact.checked(type, wide)
-    # A wide number is its low half, read as signed, plus a multiple of 2^64.
-    low = values["low"].astype(np.int64)
-    high = exact.add(HUGEINT, Numbers(BIGINT, values["high"].copy()), Numbers(BIGINT, -(low >> 63)))
-    highs = _wide_total(HUGEINT, groups, widths.resize(high.values, np.dtype(np.int64)))
-    shifted = exact.multiply(HUGEINT, highs, exact.whole(2**64, groups.count))
-    return exact.add(type, shifted, _wide_total(HUGEINT, groups, low))
+    """Sums of 32-bit limbs cannot overflow; the carries are passed up afterwards."""
+    limbs = widths.at_least(values, 8).view(np.uint32).reshape(len(values), -1).T
+    sums = np.zeros((4, groups.count), np.int64)
+    for place, limb in enumerate(limbs):
+        signed = place == len(limbs) - 1
+        addends = (limb.view(np.int32) if signed else limb).astype(np.int64)
+        reduce.add_integers(groups.ids, addends, sums[place])
+    for place in range(3):
+        sums[place + 1] += sums[place] >> 32
+    if (sums[3] != sums[3].astype(np.int32)).any():
+        raise exact.overflow(type)
+    return exact.checked(type, sums.T.astype(np.uint32, order="C").view(widths.WIDE).ravel())
 
 
 @aggregate("min", typer=same_type, merge="min")
@@ -154,12 +154,7 @@ def value_at_extreme(groups: Groups, values: Vector, keys: Vector, greatest: boo
     """For each group, the value in the row that has its least or greatest key."""
     if not len(values):
         return constant(values.type, None, groups.count)
-    words = ordinals(keys)
-    if groups.count == 1:
-        best = np.array([words.argmax() if greatest else words.argmin()], np.int32)
-    else:
-        best = groups.firsts.copy()
-        reduce.extreme_rows(groups.ids, widths.at_least(words, 4), greatest, best)
+    best = extreme_rows(keys, groups.ids, groups.count, greatest)
     return values.take(best).compact().masked(groups.occupied)
 
 

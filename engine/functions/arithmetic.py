@@ -131,7 +131,9 @@ def negative(type: SqlType, value: Vector) -> Vector | Array:
 @scalar("abs", typer=unary, cheap=True)
 def absolute(type: SqlType, value: Vector) -> Vector | Array:
     """The distance from zero."""
-    if type.is_float:
-        return np.abs(value.values)
+    return np.abs(value.values) if type.is_float else exact_distance(type, value)
+
+
+def exact_distance(type: SqlType, value: Vector) -> Vector:
     below = exact.compare(operator.lt, value, exact.whole(0, len(value)))
     return exact.multiply(type, value, Numbers(types.TINYINT, 1 - 2 * below.view(np.int8)))

@@ -11,7 +11,7 @@ from engine.columns import exact
 from engine.columns.vector import INTERVAL_PARTS, Boxed, Numbers, Vector, arrow_array
 from engine.kernels import calendar
 from engine.kernels.jit import Array
-from engine.types import BIGINT, INTERVAL, SqlType
+from engine.types import BIGINT, HUGEINT, INTERVAL, SqlType
 
 SECOND = 10**6
 MINUTE = 60 * SECOND
@@ -130,12 +130,14 @@ def dates_of(year: Array, month: Array, day: Array) -> tuple[Array, Array]:
     return dates * exists, exists
 
 
-def timestamps(type: SqlType, days: Array, ticks: Array | int = 0) -> Vector:
+def timestamps(type: SqlType, days: Array, ticks: Array | None = None) -> Vector:
     """So many ticks after the start of each day."""
-    per_day = exact.whole(ticks_per_day(type), len(days))
-    midnight = exact.multiply(types.HUGEINT, Numbers(BIGINT, days), per_day)
-    rest = exact.whole(ticks, len(days)) if isinstance(ticks, int) else Numbers(BIGINT, ticks)
-    return exact.add(type, midnight, rest)
+    return exact.checked(type, total_ticks(ticks_per_day(type), days, ticks).values)
+
+
+def total_ticks(per_day: int, days: Array, ticks: Array | None) -> Vector:
+    total = exact.multiply(HUGEINT, Numbers(BIGINT, days), exact.whole(per_day, len(days)))
+    return total if ticks is None else exact.add(HUGEINT, total, Numbers(BIGINT, ticks))
 
 
 def interval_parts(vector: Vector) -> tuple[Array, Array, Array]:

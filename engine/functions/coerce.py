@@ -46,14 +46,23 @@ def widens(source: SqlType, target: SqlType) -> bool:
     return source is types.FLOAT and target is types.DOUBLE
 
 
+def ordering_type(exprs: Sequence[Expr]) -> SqlType | None:
+    """The type at which `exprs` are compared: it gives up leading digits rather than round."""
+    common = common_type(exprs)
+    if common is None or not common.is_decimal:
+        return common
+    return types.decimal(common.precision, max(expr.type.scale for expr in exprs))
+
+
 def common_type(exprs: Sequence[Expr], equality: bool = False) -> SqlType | None:
     """The type at which `exprs` meet. Literals adapt to the rest where they can; in a test for
     `equality`, so do all strings and booleans."""
     typed = [expr for expr in exprs if expr.type is not types.NULL]
-    if equality and (others := [expr for expr in typed if expr.type is not types.VARCHAR]):
-        typed = others
-        if any(expr.type.is_numeric for expr in others):
-            typed = [expr for expr in others if expr.type is not types.BOOLEAN]
+    if equality:
+        typed = [expr for expr in typed if expr.type is not types.VARCHAR] or typed
+        if any(expr.type.is_numeric for expr in typed):
+            typed = [expr for expr in typed if expr.type is not types.BOOLEAN]
+        return ordering_type(typed)
     firm = [expr for expr in typed if not is_text_literal(expr) and not _is_integer_literal(expr)]
     common: SqlType | None = types.NULL
     for expr in firm + [expr for expr in typed if _is_integer_literal(expr)]:

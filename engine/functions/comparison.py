@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from engine.columns import exact
 from engine.columns.vector import Constant, Vector, both, buffer_bits
 from engine.columns.words import as_bytes, as_counted
-from engine.functions.coerce import common_type
+from engine.functions.coerce import common_type, ordering_type
 from engine.functions.registry import Lenient, Signature, scalar
 from engine.kernels.jit import Array
 from engine.plan.expr import NOT_DISTINCT, Expr, Literal
@@ -29,7 +29,8 @@ _COMPARISONS = {
 
 
 def comparable(args: Sequence[Expr], equality: bool = True) -> Signature | None:
-    if len(args) != 2 or (common := common_type(args, equality)) is None:
+    common = common_type(args, equality) if equality else ordering_type(args)
+    if len(args) != 2 or common is None:
         return None
     # Exact numbers of one scale compare as they are, so a column keeps its statistics and hash.
     parameters = (

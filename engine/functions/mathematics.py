@@ -15,7 +15,7 @@ from engine.columns.combine import concat, interleave
 from engine.columns.rows import all_rows, true_rows
 from engine.columns.vector import Numbers, Vector
 from engine.errors import DataError
-from engine.functions.arithmetic import absolute
+from engine.functions.arithmetic import exact_distance
 from engine.functions.registry import macro, scalar
 from engine.functions.rounding import signs
 from engine.kernels import special
@@ -119,19 +119,13 @@ def _gcd(type: SqlType, left: Vector, right: Vector) -> Vector:
         rows, left, right = rows[rest], left.take(rest), right.take(rest)
         if len(rows):
             left, right = right, exact.remainder(HUGEINT, left, right)
-    return _distance(type, interleave(HUGEINT, length, parts))
+    return exact_distance(type, interleave(HUGEINT, length, parts))
 
 
 def _lcm(type: SqlType, left: Vector, right: Vector) -> Vector:
     divisor = _gcd(HUGEINT, left, right)
     divisor = exact.add(HUGEINT, divisor, Numbers(TINYINT, (signs(divisor) == 0).view(np.int8)))
-    return _distance(type, exact.multiply(type, left, exact.divide(HUGEINT, right, divisor)))
-
-
-def _distance(type: SqlType, value: Vector) -> Vector:
-    result = absolute(type, value)
-    assert isinstance(result, Vector)
-    return result
+    return exact_distance(type, exact.multiply(type, left, exact.divide(HUGEINT, right, divisor)))
 
 
 for _type in (BIGINT, HUGEINT):

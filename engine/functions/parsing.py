@@ -38,7 +38,7 @@ from engine.functions.calendar import (
 )
 from engine.functions.casts import cast_vector, caster, is_exact, is_float, narrowed, one_of
 from engine.functions.registry import per_value
-from engine.functions.strings import cut
+from engine.functions.strings import MARK, cut, split_at_marks
 from engine.kernels import reading
 from engine.kernels.jit import Array
 from engine.types import BIGINT, DOUBLE, HUGEINT, VARCHAR, SqlType
@@ -222,16 +222,15 @@ def _list(vector: Vector, target: SqlType) -> Vector:
         raise UnsupportedError(f"a cast to {target} of text with inner brackets is not supported")
     rows = true_rows(valid & ~matches(vector, r"^\s*\[\s*\]\s*$"))
     text = pc.replace_substring_regex(vector.take(rows).array, r"(?s)^\s*\[(.*)\]\s*$", r"\1,")
-    # No UTF-8 text has this byte.
-    marked = pc.replace_substring_regex(text, rf"(?s)\s*({item})\s*,", b"\\1\xff")
-    items = pc.split_pattern(pc.binary_slice(marked.view(pa.large_binary()), 0, -1), b"\xff")
-    raw = Boxed(VARCHAR, items.flatten().view(pa.large_string()))
+    marked = pc.replace_substring_regex(text, rf"(?s)\s*({item})\s*,", b"\\1" + MARK)
+    bounds, pieces = split_at_marks(marked)
+    raw = pieces.take(nested.spans(bounds[:-1], np.diff(bounds) - 1))
     bare = pc.replace_substring_regex(raw.array, r"""(?s)^['"](.*).$""", r"\1")
     bare = Boxed(VARCHAR, pc.replace_substring_regex(bare, r"(?s)\\(.)", r"\1"))
     present = ~matches(raw, "(?i)^null$")
     elements = cast_vector(bare.masked(present), target.fields[0][1], lenient=True)
     sizes = np.zeros(len(vector), np.int64)
-    sizes[rows] = np.diff(np.asarray(items.offsets))
+    sizes[rows] = np.diff(bounds) - 1
     offsets = nested.offsets_of(sizes)
     if elements.valid is not None:
         valid[nested.owners(offsets)[present & ~elements.valid]] = False

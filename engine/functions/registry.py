@@ -90,7 +90,7 @@ def scalar(
         types_of = typer or fixed(args, returns)
         for name in names:
             SCALARS[name].append(
-                Scalar(run, types_of, doc or function.__doc__ or "", strict, cheap, volatile)
+                Scalar(run, types_of, doc or _doc_of(function), strict, cheap, volatile)
             )
         return function
 
@@ -188,3 +188,7 @@ def refusal(name: str, args: Sequence[Expr]) -> BindError:
 def is_volatile(expr: Expr) -> bool:
     calls = (each for each in walk(expr) if isinstance(each, Call))
     return any(overload.volatile for each in calls for overload in SCALARS.get(each.name, ()))
+
+
+def _doc_of(function: Callable[..., Any]) -> str:
+    return "" if isinstance(function, functools.partial) else function.__doc__ or ""

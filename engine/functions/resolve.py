@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from engine.errors import BindError, UnsupportedError, did_you_mean
 from engine.functions.aggregate_registry import AGGREGATES
@@ -37,11 +37,15 @@ def resolve(name: str, args: Sequence[Expr]) -> Expr:
             continue
         if (expansion := expand(*args)) is not None:
             return expansion
-    if name in SCALARS:
-        return call(name, *args)
-    if name in MACROS:
+    if name not in SCALARS:
         raise refusal(name, args)
-    hint = did_you_mean(name, function_names())
+    return call(name, *args)
+
+
+def check_exists(name: str, user_functions: Iterable[str]) -> None:
+    if (name in SCALARS or name in MACROS) and not name.startswith("$"):
+        return
+    hint = did_you_mean(name, [*function_names(), *user_functions])
     if _LACKING.fullmatch(name):
         raise UnsupportedError(f'the function "{name}" is not supported', hint=hint)
     raise BindError(f'function "{name}" does not exist', hint=hint)

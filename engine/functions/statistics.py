@@ -71,22 +71,19 @@ def _combine(type: SqlType, groups: Groups, parts: dict[str, Array]) -> Vector:
     def each_row(values: Array) -> Array:
         return values if groups.count == 1 else gather(values, groups.ids)
 
-    with np.errstate(all="ignore"):
-        for name, _ in type.fields[1:]:
-            if not len(groups.ids):
-                results.append(np.zeros(groups.count))
-            elif len(name) == 1:
-                # Measured from one of its own values, a constant group has a spread of exactly 0.
-                origin = gather(parts[name], groups.firsts)
-                offsets = parts[name] - each_row(origin)
-                shift = (
-                    add_floats(groups, offsets if weights is None else offsets * weights) / count
-                )
-                offsets -= each_row(shift)
-                deviations[name] = offsets
-                results.append(origin + shift)
-            else:
-                results.append(add_floats(groups, _recentred(name, parts, deviations)))
+    for name, _ in type.fields[1:]:
+        if not len(groups.ids):
+            results.append(np.zeros(groups.count))
+        elif len(name) == 1:
+            # Measured from one of its own values, a constant group has a spread of exactly 0.
+            origin = gather(parts[name], groups.firsts)
+            offsets = parts[name] - each_row(origin)
+            shift = add_floats(groups, offsets if weights is None else offsets * weights) / count
+            offsets -= each_row(shift)
+            deviations[name] = offsets
+            results.append(origin + shift)
+        else:
+            results.append(add_floats(groups, _recentred(name, parts, deviations)))
     return nested.structs(type, [Numbers(DOUBLE, each) for each in results])
 
 

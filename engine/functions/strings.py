@@ -10,10 +10,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from engine.columns.nested import offsets_of
-from engine.columns.vector import Boxed, Constant, Vector, constant, string_parts, strings
+from engine.columns.vector import (
+    Boxed,
+    Constant,
+    Vector,
+    buffer_values,
+    constant,
+    string_parts,
+    strings,
+)
 from engine.kernels import writing
 from engine.kernels.jit import Array
 from engine.types import VARCHAR, SqlType
+
+# No UTF-8 text has this byte, so a replacement can mark places with it.
+MARK = b"\xff"
 
 
 class Writer:
@@ -92,6 +103,13 @@ def join_lists(offsets: Array, elements: Vector, separator: Vector | str) -> Vec
     between = constant(elements.type, separator) if isinstance(separator, str) else separator
     whole = pa.LargeListArray.from_arrays(bounds, elements.array)
     return Boxed(elements.type, pc.binary_join(whole, datum(between)))
+
+
+def split_at_marks(marked: pa.Array) -> tuple[Array, Vector]:
+    """The offsets of each string's pieces between `MARK`s, and the pieces."""
+    pieces = pc.split_pattern(marked.view(pa.large_binary()), MARK)
+    offsets = buffer_values(pieces.offsets, np.dtype(np.int32)).astype(np.int64)
+    return offsets, Boxed(VARCHAR, pieces.values.view(pa.large_string()))
 
 
 def choose(mask: Array, chosen: Vector, other: Vector) -> Vector:

@@ -7,6 +7,8 @@ from typing import Any
 from engine.kernels.intrinsics import load_word, same_bytes, trailing_zeros, u32, u64
 from engine.kernels.jit import Array, inline, kernel
 
+_PERCENT, _UNDERSCORE = b"%_"
+
 
 @kernel("in i8, in u1, in i4, in i8, in u1, in i4, out b1")
 def equal_at(
@@ -75,24 +77,127 @@ def find_in_all(data: Array, offsets: Array, needle: Array, hits: Array, found: 
 
 
 @inline
-def _skip_characters(data: Any, place: Any, end: Any, count: Any) -> Any:
-    while count > 0 and place < end:
+def _next_character(data: Any, place: Any, end: Any) -> Any:
+    place += 1
+    while place < end and data[u64(place)] & 0xC0 == 0x80:
         place += 1
-        while place < end and data[u64(place)] & 0xC0 == 0x80:
-            place += 1
-        count -= 1
     return place
 
 
-@kernel("in i8, in u1, in i8, in i8, out i8, out u1")
-def slice_characters(
-    offsets: Array, data: Array, skips: Array, counts: Array, out_offsets: Array, out: Array
+@inline
+def _operand(offsets: Any, row: Any) -> Any:
+    """The range of a row's string, in a column where one string may stand for all."""
+    place = u64(min(row, len(offsets) - 2))
+    return offsets[place], offsets[place + u64(1)]
+
+
+@kernel("in u1, in i8, in i8, in i8, out i8")
+def skip_characters(data: Array, starts: Array, ends: Array, counts: Array, out: Array) -> None:
+    """One count may stand for all."""
+    for row in range(len(out)):
+        place, count = starts[row], counts[min(row, len(counts) - 1)]
+        while count > 0 and place < ends[row]:
+            place, count = _next_character(data, place, ends[row]), count - 1
+        out[row] = place
+
+
+@inline
+def _find(data: Any, place: Any, end: Any, needles: Any, start: Any, size: Any) -> Any:
+    first = needles[u64(start)]
+    while place + size <= end:
+        if data[u64(place)] == first and same_bytes(data, place + 1, needles, start + 1, size - 1):
+            return place
+        place += 1
+    return -1
+
+
+@kernel("in i8, in u1, in i8, in u1, out i8")
+def find_own(offsets: Array, data: Array, bounds: Array, needles: Array, found: Array) -> None:
+    """Where each row's own needle first lies in `data`, or -1."""
+    for row in range(len(found)):
+        start, stop = _operand(bounds, row)
+        place, end = offsets[row], offsets[row + 1]
+        found[row] = (
+            _find(data, place, end, needles, start, stop - start) if stop > start else place
+        )
+
+
+@kernel("in i8, in u1, in i8, in u1, i8, out i8, out i8, out i8")
+def split(
+    offsets: Array,
+    data: Array,
+    bounds: Array,
+    separators: Array,
+    most: int,
+    firsts: Array,
+    starts: Array,
+    ends: Array,
 ) -> None:
-    """From each string, drop `skips` characters and copy up to `counts`."""
-    size = out_offsets[0] = 0
-    for row in range(len(skips)):
-        start = _skip_characters(data, offsets[row], offsets[row + 1], skips[row])
-        for place in range(start, _skip_characters(data, start, offsets[row + 1], counts[row])):
-            out[u64(size)] = data[u64(place)]
-            size += 1
-        out_offsets[row + 1] = size
+    """The ranges of each string's first `most` pieces. An empty separator parts all characters."""
+    count = firsts[0] = 0
+    for row in range(len(firsts) - 1):
+        start, stop = _operand(bounds, row)
+        place, end = offsets[row], offsets[row + 1]
+        for _ in range(most):
+            if stop > start:
+                found = _find(data, place, end, separators, start, stop - start)
+            else:
+                found = _next_character(data, place, end)
+                found = found if found < end else -1
+            starts[u64(count)], ends[u64(count)] = place, end if found < 0 else found
+            count += 1
+            if found < 0:
+                break
+            place = found + stop - start
+        firsts[row + 1] = count
+
+
+@kernel("in i8, in u1, in i8, in u1, i8, out b1")
+def like(
+    offsets: Array, data: Array, bounds: Array, patterns: Array, escape: int, out: Array
+) -> bool:
+    """False if a pattern ends in its escape. Only the latest `%` is ever tried again."""
+    for row in range(len(out)):
+        at, stop = _operand(bounds, row)
+        place, end = offsets[row], offsets[row + 1]
+        retry_at, retry_place = -1, 0
+        while place < end and retry_at != stop:
+            symbol = patterns[u64(at)] if at < stop else -2
+            escaped = symbol == escape
+            if escaped and at + 1 == stop:
+                return False
+            if symbol == _PERCENT and not escaped:
+                at += 1
+                retry_at, retry_place = at, place
+            elif symbol == _UNDERSCORE and not escaped:
+                at, place = at + 1, _next_character(data, place, end)
+            elif at < stop and patterns[u64(at + escaped)] == data[u64(place)]:
+                at, place = at + 1 + escaped, place + 1
+            elif retry_at >= 0:
+                retry_place = _next_character(data, retry_place, end)
+                at, place = retry_at, retry_place
+            else:
+                break
+        while at < stop and patterns[u64(at)] == _PERCENT and escape != _PERCENT:
+            at += 1
+        out[row] = at == stop and (place == end or retry_at == stop)
+    return True
+
+
+@kernel("in i8, in u1, in i8, in u1, out i8, out i8")
+def edit_distance(
+    offsets: Array, data: Array, bounds: Array, others: Array, costs: Array, out: Array
+) -> None:
+    """`costs` is scratch space, longer than any of the others."""
+    for row in range(len(out)):
+        start, stop = _operand(bounds, row)
+        for column in range(stop - start + 1):
+            costs[column] = column
+        for place in range(offsets[row], offsets[row + 1]):
+            diagonal = costs[0]
+            costs[0] += 1
+            for column in range(stop - start):
+                changed = diagonal + (data[place] != others[start + column])
+                diagonal = costs[column + 1]
+                costs[column + 1] = min(changed, min(diagonal, costs[column]) + 1)
+        out[row] = costs[stop - start]

@@ -10,9 +10,9 @@ from sqlglot import exp
 
 from engine import types
 from engine.columns.convert import from_arrow
-from engine.errors import BindError
+from engine.errors import BindError, did_you_mean
 from engine.plan.expr import Literal
-from engine.sql.syntax import unsupported
+from engine.sql.syntax import name_of, unsupported
 from engine.types import MAX_PRECISION, SqlType
 
 _TYPES = {
@@ -31,6 +31,21 @@ _TYPES = {
     "TEXT": types.VARCHAR,
     "VARCHAR": types.VARCHAR,
     "CHAR": types.VARCHAR,
+    "NVARCHAR": types.VARCHAR,
+    "NCHAR": types.VARCHAR,
+    "BPCHAR": types.VARCHAR,
+    "BLOB": types.BLOB,
+    "BINARY": types.BLOB,
+    "TIMESTAMP": types.TIMESTAMP,
+    "TIMESTAMP_US": types.TIMESTAMP,
+    "TIMESTAMP_NS": types.TIMESTAMP_NS,
+    "INT16": types.SMALLINT,
+    "INT32": types.INTEGER,
+    "INT64": types.BIGINT,
+    "UINT8": types.UTINYINT,
+    "UINT16": types.USMALLINT,
+    "UINT32": types.UINTEGER,
+    "UINT64": types.UBIGINT,
     "VARBINARY": types.BLOB,
     "DATE": types.DATE,
     "TIME": types.TIME,
@@ -39,15 +54,8 @@ _TYPES = {
     "TIMESTAMPTZ": types.TIMESTAMPTZ,
     "INTERVAL": types.INTERVAL,
 }
-_INTERVAL_UNITS = {
-    "YEAR": (12, 0, 0),
-    "MONTH": (1, 0, 0),
-    "WEEK": (0, 7, 0),
-    "DAY": (0, 1, 0),
-    "HOUR": (0, 0, 3600 * 10**9),
-    "MINUTE": (0, 0, 60 * 10**9),
-    "SECOND": (0, 0, 10**9),
-}
+_OTHER_TYPES = ("UHUGEINT", "BITSTRING", "VARINT", "BIGNUM", "GUID", "TIME_NS")
+_FLOAT_BITS = 24
 
 
 def number(text: str) -> Literal:
@@ -60,44 +68,57 @@ def number(text: str) -> Literal:
         if point and digits <= MAX_PRECISION:
             return Literal(value, types.decimal(digits, len(fraction)))
         for type in () if point else (types.INTEGER, types.BIGINT, types.HUGEINT):
-            if type.limits[0] <= value <= type.limits[1]:
+            if abs(value) <= type.limits[1] or (
+                type is not types.INTEGER and value == type.limits[0]
+            ):
                 return Literal(value, type)
     return Literal(float(text), types.DOUBLE)
 
 
-def interval(node: exp.Interval) -> Literal:
-    unit = _INTERVAL_UNITS.get(node.text("unit").upper().removesuffix("S"))
-    if (
-        unit is None
-        or not isinstance(node.this, exp.Literal)
-        or not node.name.lstrip("-").isdigit()
-    ):
-        raise unsupported("this form of INTERVAL", node)
-    return Literal(pa.MonthDayNano([int(node.name) * part for part in unit]), types.INTERVAL)
-
-
 def from_python(value: Any) -> Literal:
     """A bound parameter."""
+    if isinstance(value, decimal.Decimal) and not value.is_finite():
+        value = float(value)
     if isinstance(value, int | decimal.Decimal) and not isinstance(value, bool):
         return number(format(decimal.Decimal(value), "f"))
     try:
         array = pa.array([value])
-    except pa.ArrowException:
+    except (pa.ArrowException, OverflowError):
         raise BindError(f"a {type(value).__name__} cannot be a parameter") from None
     sql_type = types.from_arrow(array.type)
     return Literal(from_arrow(array, sql_type).item(0), sql_type)
 
 
 def bind_type(node: exp.DataType) -> SqlType:
-    name = node.this.name
-    if name == "DECIMAL":
-        given = [int(parameter.name) for parameter in node.expressions]
-        precision, scale = (*given, 0)[:2] if given else (18, 3)
-        if not (1 <= precision <= MAX_PRECISION and scale <= precision):
-            raise BindError(
-                f"DECIMAL({precision},{scale}) is not a type", hint="1 to 38 digits fit"
-            )
-        return types.decimal(precision, scale)
-    if name not in _TYPES:
+    name, parts = getattr(node.this, "name", ""), node.expressions
+    match name:
+        case "DECIMAL":
+            return _decimal([_size(part) for part in parts])
+        case "FLOAT" if parts:
+            return types.FLOAT if _size(parts[0]) <= _FLOAT_BITS else types.DOUBLE
+        case "ARRAY" if parts and not node.args.get("values"):
+            return types.list_of(bind_type(parts[0]))
+        case "MAP" if len(parts) == 2:
+            return types.map_of(*map(bind_type, parts))
+        case "STRUCT" if parts and all(isinstance(part, exp.ColumnDef) for part in parts):
+            return types.struct_of(*((name_of(p.this), bind_type(p.args["kind"])) for p in parts))
+        case "USERDEFINED" if (written := node.text("kind").upper()) not in _OTHER_TYPES:
+            if written in _TYPES:
+                return _TYPES[written]
+            raise BindError(f'type "{written}" does not exist', hint=did_you_mean(written, _TYPES))
+    if name not in _TYPES or (parts and _TYPES[name].is_temporal and _size(parts[0]) != 6):
         raise unsupported(f"the type {node.sql(dialect='duckdb')}", node)
     return _TYPES[name]
+
+
+def _size(parameter: exp.Expr) -> int:
+    if not parameter.name.isdigit():
+        raise BindError(f"a type's size must be a whole number, not {parameter.sql()}")
+    return int(parameter.name)
+
+
+def _decimal(given: list[int]) -> SqlType:
+    precision, scale = (*given, 0)[:2] if given else (18, 3)
+    if not (1 <= precision <= MAX_PRECISION and scale <= precision and len(given) <= 2):
+        raise BindError(f"DECIMAL({precision},{scale}) is not a type", hint="1 to 38 digits fit")
+    return types.decimal(precision, scale)

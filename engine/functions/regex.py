@@ -1,0 +1,180 @@
+"""Regular expressions, in RE2's syntax, which both Arrow and DuckDB use."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from engine import types
+from engine.columns import nested
+from engine.columns.vector import Boxed, Vector, booleans, constant
+from engine.errors import DataError
+from engine.functions.parsing import matches
+from engine.functions.registry import per_value, scalar
+from engine.functions.strings import MARK, split_at_marks
+from engine.types import BOOLEAN, INTEGER, VARCHAR, SqlType
+
+_TEXTS = types.list_of(VARCHAR)
+# What may hide a parenthesis, or else the opening of a capturing group.
+_TOKEN = re.compile(
+    r"\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^]])*\]|(?P<group>\((?:\?P?<\w+>|(?!\?)))",
+    re.DOTALL,
+)
+_GLOB = re.compile(r"\\(?P<escaped>.)|\[(?P<negated>!?)(?P<set>.[^]]*)\]|.", re.DOTALL)
+
+
+def _regex_function(
+    *names: str, optional: Sequence[SqlType], returns: SqlType, required: int = 2
+) -> Callable[[Callable[..., Vector]], None]:
+    """Declare a function of a string, a pattern and more, for each number of arguments."""
+
+    def declare(function: Callable[..., Vector]) -> None:
+        for count in range(len(optional) + 1):
+            args = (VARCHAR,) * required + tuple(optional[:count])
+            scalar(*names, args=args, returns=returns)(per_value(1, 2, 3)(function))
+
+    return declare
+
+
+def _with_options(pattern: str, options: str) -> str:
+    flags = {"i": "", "s": ""}
+    for option in options.replace(" ", ""):
+        if option in "ci":
+            flags["i"] = option.strip("c")
+        elif option in "smnp":
+            flags["s"] = "s" * (option == "s")
+        elif option != "l":
+            raise DataError(f'"{option}" is not an option of this regular expression function')
+    if "l" in options:
+        pattern = "".join(f"\\x{{{ord(character):x}}}" for character in pattern)
+    # Unbalanced parentheses would pass once the pattern is inside others.
+    matches(constant(VARCHAR, ""), pattern)
+    return f"(?{''.join(flags.values())}:{pattern})"
+
+
+def _only_group(pattern: str, wanted: int) -> str | None:
+    """The pattern with just one capturing group, which has a name as Arrow requires."""
+    numbers = itertools.count()
+
+    def rewrite(token: re.Match[str]) -> str:
+        if not token["group"]:
+            return token[0]
+        return "(?P<wanted>" if next(numbers) == wanted else "(?:"
+
+    rewritten = _TOKEN.sub(rewrite, f"({pattern})")
+    return rewritten if 0 <= wanted < next(numbers) else None
+
+
+@_regex_function("regexp_matches", optional=[VARCHAR], returns=BOOLEAN)
+def has_match(value: Vector, pattern: str, options: str = "") -> Vector:
+    """Whether some part of the string matches. Options: `i` any case, `s` a dot matches a line
+    break, `l` the pattern is plain text."""
+    return booleans(matches(value, _with_options(pattern, options)))
+
+
+@_regex_function("regexp_full_match", optional=[VARCHAR], returns=BOOLEAN)
+def is_match(value: Vector, pattern: str, options: str = "") -> Vector:
+    """Also `SIMILAR TO`: whether the whole string matches."""
+    return booleans(matches(value, f"^{_with_options(pattern, options)}$"))
+
+
+@_regex_function("glob", optional=[], returns=BOOLEAN)
+def glob(value: Vector, pattern: str) -> Vector:
+    """`GLOB`: whether the string fits a pattern with `*`, `?` and `[a-z]`."""
+
+    def translate(token: re.Match[str]) -> str:
+        if token["set"]:
+            members = re.sub(r"[][^]", r"\\\g<0>", token["set"])
+            return f"[{'^' * len(token['negated'])}{members}]"
+        wild = {"*": ".*", "?": ".", "[": "$.", "\\": "$."}
+        return wild.get(token[0]) or f"\\x{{{ord(token[0][-1]):x}}}"
+
+    return booleans(matches(value, f"(?s)^{_GLOB.sub(translate, pattern)}$"))
+
+
+@_regex_function("regexp_extract", optional=[INTEGER, VARCHAR], returns=VARCHAR)
+def extract(value: Vector, pattern: str, group: int = 0, options: str = "") -> Vector:
+    """The first match, or one of its groups; empty if there is none."""
+    if not 0 <= group <= 9:
+        raise DataError("the group of regexp_extract must be from 0 to 9")
+    named, nothing = _only_group(_with_options(pattern, options), group), constant(VARCHAR, "")
+    if named is None:
+        return constant(VARCHAR, "", len(value))
+    [found] = pc.extract_regex(value.array, named).flatten()
+    return Boxed(VARCHAR, pc.coalesce(found, nothing.array[0]))
+
+
+@_regex_function("regexp_extract_all", optional=[INTEGER, VARCHAR], returns=_TEXTS)
+def extract_all(value: Vector, pattern: str, group: int = 0, options: str = "") -> Vector:
+    """Every match, or one group of each, as a list."""
+    named = _only_group(_with_options(pattern, options), group)
+    if named is None:
+        raise DataError(f"the regular expression has no group {group}")
+    marked = pc.replace_substring_regex(value.array, named, MARK + b"\\1" + MARK)
+    offsets, pieces = split_at_marks(marked)
+    counts = np.diff(offsets) // 2
+    found = pieces.take(nested.spans(offsets[:-1] + 1, counts, 2))
+    return nested.lists(_TEXTS, nested.offsets_of(counts), found)
+
+
+@_regex_function("regexp_replace", required=3, optional=[VARCHAR], returns=VARCHAR)
+def replace(value: Vector, pattern: str, replacement: str, options: str = "") -> Vector:
+    r"""The first match replaced, or with the option `g` every one. `\1` stands for a group."""
+    pattern = _with_options(pattern, options.replace("g", ""))
+    if "g" not in options:
+        # Arrow's own limit matches twice, the second time without the context that `\b` needs.
+        groups = sum(bool(token["group"]) for token in _TOKEN.finditer(pattern))
+        return _replace_first(value, pattern, replacement, groups)
+    return Boxed(VARCHAR, pc.replace_substring_regex(value.array, pattern, replacement))
+
+
+def _replace_first(value: Vector, pattern: str, replacement: str, groups: int) -> Vector:
+    """A last group swallows the rest of the string, so there is no second match."""
+    pc.replace_substring_regex(value.array[:1], pattern, replacement)
+    if groups > 7:
+        return Boxed(
+            VARCHAR,
+            pc.replace_substring_regex(value.array, pattern, replacement, max_replacements=1),
+        )
+
+    def shift(reference: re.Match[str]) -> Any:
+        return f"\\{int(reference[1]) + 1}" if reference[1].isdigit() else reference[0]
+
+    shifted = re.sub(r"\\(.)", shift, replacement) + f"\\{groups + 2}"
+    return Boxed(VARCHAR, pc.replace_substring_regex(value.array, f"({pattern})((?s:.*))", shifted))
+
+
+@_regex_function(
+    "regexp_split_to_array",
+    "string_split_regex",
+    "str_split_regex",
+    optional=[VARCHAR],
+    returns=_TEXTS,
+)
+def split(value: Vector, pattern: str, options: str = "") -> Vector:
+    """The pieces between the matches, as a list."""
+    pattern = _with_options(pattern, options)
+    if not matches(constant(VARCHAR, ""), pattern)[0]:
+        offsets, pieces = split_at_marks(pc.replace_substring_regex(value.array, pattern, MARK))
+        return nested.lists(_TEXTS, offsets, pieces)
+    # An empty match at either end of the string parts nothing.
+    marked = pc.replace_substring_regex(value.array, pattern, MARK + b"\\0" + MARK)
+    offsets, pieces = split_at_marks(marked)
+    empty = matches(pieces, "^$")
+    leading, trailing = empty[offsets[:-1]] & empty[offsets[:-1] + 1], empty[offsets[1:] - 2]
+    counts = np.diff(offsets) // 2 + 1 - leading - trailing
+    kept = pieces.take(nested.spans(offsets[:-1] + 2 * leading, counts.clip(1), 2))
+    return nested.lists(_TEXTS, nested.offsets_of(counts.clip(1)), kept)
+
+
+@scalar("regexp_escape", args=(VARCHAR,), returns=VARCHAR)
+def escape(value: Vector) -> Vector:
+    """A pattern that matches just this text."""
+    return Boxed(
+        VARCHAR, pc.replace_substring_regex(value.array, r"[^\w\x{80}-\x{10FFFF}]", r"\\\0")
+    )
