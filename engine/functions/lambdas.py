@@ -23,9 +23,11 @@ from engine.types import BIGINT, BOOLEAN, NULL, VARCHAR, SqlType
 
 TRANSFORMS = ("list_transform", "array_transform", "list_apply", "array_apply", "apply")
 FILTERS = ("list_filter", "array_filter", "filter")
-_LIST_AGGREGATES = """any_value approx_count_distinct avg bit_and bit_or bit_xor bool_and bool_or count
-    entropy first histogram kurtosis kurtosis_pop last mad max median min mode product sem skewness
-    stddev_pop stddev_samp string_agg sum var_pop var_samp"""
+_LIST_AGGREGATES = """
+    any_value approx_count_distinct avg bit_and bit_or bit_xor bool_and bool_or count entropy first
+    histogram kurtosis kurtosis_pop last mad max median min mode product sem skewness stddev_pop
+    stddev_samp string_agg sum var_pop var_samp
+"""
 
 
 def _as_given(args: Sequence[Expr]) -> Signature:

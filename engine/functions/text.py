@@ -24,7 +24,8 @@ from engine.types import BIGINT, BLOB, INTEGER, VARCHAR, SqlType
 _LONGEST = 2**32
 _SPACES = " \xa0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 _MARKS = r"[\pM\x{1F3FB}-\x{1F3FF}\x{E0020}-\x{E007F}]*"
-_GRAPHEME = rf"(?s)\r\n|[\x00-\x1f]|[\x{{1F1E6}}-\x{{1F1FF}}]{{2}}|.{_MARKS}(?:\x{{200D}}\p{{So}}?{_MARKS})*"
+_FLAG = r"[\x{1F1E6}-\x{1F1FF}]{2}"
+_GRAPHEME = rf"(?s)\r\n|[\x00-\x1f]|{_FLAG}|.{_MARKS}(?:\x{{200D}}\p{{So}}?{_MARKS})*"
 
 
 @scalar("length", "len", "char_length", "character_length", args=(VARCHAR,), returns=BIGINT)

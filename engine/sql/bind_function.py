@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import copy
 import time
 from collections.abc import Sequence
-from typing import Any
 
 from sqlglot import exp
 
@@ -269,17 +267,7 @@ def _lambda(
     if len(names) > 2:
         raise BindError("a lambda takes an element and, if wanted, its position")
     meanings = lambdas.variables(f"{names[0]}#{body.depth}", lists)
-    known = dict(zip(names, meanings, strict=False))
-
-    def column(table: str | None, name: str) -> Expr:
-        if table is not None and table.lower() in known:
-            return call("struct_extract", known[table.lower()], Literal(name, types.VARCHAR))
-        return (
-            known[name.lower()] if not table and name.lower() in known else bind.column(table, name)
-        )
-
-    inner: Any = copy.copy(bind)
-    inner.column = column
+    inner = bind.with_variables(dict(zip(names, meanings, strict=False)))
     return lambdas.with_lambda(function, lists, meanings[0], inner(body))
 
 
