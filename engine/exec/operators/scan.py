@@ -63,7 +63,8 @@ class ScanOp:
         profile: StepProfile,
     ) -> None:
         self._fields = dict(zip(node.outputs, node.fields, strict=True))
-        self._filters, self._cache, self._count = filters, cache, profile.count
+        self._filters, self._cache = filters, cache
+        self._count, self._row_groups = profile.count, profile.row_groups
 
     def read(self, split: Split) -> Iterator[Batch]:
         unread = split.rows
@@ -90,6 +91,7 @@ class ScanOp:
                     return
         self._load(split, list(self._fields), vectors)
         self._count("splits read")
+        self._row_groups.update(split.row_groups)
         batch = Batch.of(split.rows, vectors, vectors.values())
         yield from (batch if rows is None else batch.take(rows)).pieces()
 
