@@ -1,4 +1,4 @@
-"""The length of a series."""
+"""What range and generate_series compute."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ import numpy as np
 from engine.columns import exact
 from engine.columns.vector import Numbers, Vector
 from engine.errors import DataError
-from engine.functions.registry import scalar
-from engine.types import BIGINT, BOOLEAN, HUGEINT
+from engine.functions.registry import Signature, scalar
+from engine.types import BIGINT, BOOLEAN, HUGEINT, SqlType
 
 
 @scalar("$series_length", args=(BIGINT, BIGINT, BIGINT, BOOLEAN), returns=BIGINT)
@@ -23,3 +23,15 @@ def series_length(start: Vector, stop: Vector, step: Vector, inclusive: Vector) 
         HUGEINT, exact.add(HUGEINT, stop, step), exact.add(HUGEINT, start, shortfall)
     )
     return exact.divide(BIGINT, reach, step)
+
+
+@scalar("$ticks", typer=lambda args: Signature((args[0].type,), BIGINT), cheap=True)
+def ticks(type: SqlType, moment: Vector) -> Vector:
+    return Numbers(type, moment.values)
+
+
+@scalar(
+    "$from_ticks", typer=lambda args: Signature((BIGINT, args[1].type), args[1].type), strict=False
+)
+def from_ticks(type: SqlType, ticks: Vector, _like: Vector) -> Vector:
+    return Numbers(type, ticks.values, ticks.valid)

@@ -11,9 +11,9 @@ from engine.plan.logical import Aggregate, as_columns, extend
 from engine.plan.rel import Rel
 from engine.sql.bind_expr import ExprBinder
 from engine.sql.grouping_sets import KeySet, aggregate_by_sets
-from engine.sql.invocation import Request
+from engine.sql.invocation import Ordering, Request
 from engine.sql.scope import Scope
-from engine.sql.syntax import span_of
+from engine.sql.syntax import name_of, span_of
 
 _MAX_GROUPING_ARGUMENTS = 63
 
@@ -22,13 +22,15 @@ class GroupBinder(ExprBinder):
     """Binds expressions as if over the rows, with a column in place of each aggregate. Once all
     are bound, `group` makes the Aggregate, and `over_groups` moves an expression above it."""
 
-    def __init__(self, scope: Scope, aliases: dict[str, exp.Expr]) -> None:
+    def __init__(self, scope: Scope, aliases: dict[str, exp.Expr], arrival: Ordering) -> None:
+        """`arrival` is the order that the rows of FROM have, if they have one."""
         super().__init__(scope, "SELECT", aliases)
+        self._arrival = arrival
         self._over_rows = ExprBinder(scope, "GROUP BY", aliases, self.subqueries)
         self._requests: dict[Request, Column] = {}
         self._groupings: dict[Column, list[Expr]] = {}
         self._keys: dict[Expr, Column] = {}
-        self._written_keys: set[Expr] = set()
+        self._written_keys: dict[Expr, None] = {}
         self._keys_with_subqueries: dict[exp.Expr, Expr] = {}
         self._lost: frozenset[Column] = frozenset()
         self._mentions: dict[Expr, exp.Expr] = {}
@@ -48,9 +50,7 @@ class GroupBinder(ExprBinder):
         key = source if isinstance(source, Expr) else self._over_rows(source)
         if isinstance(source, exp.Expr) and self.subqueries.are_in(key):
             key = self._keys_with_subqueries.setdefault(source.unalias(), key)
-        elif isinstance(source, exp.Column) and not isinstance(key, Column):
-            self._bound_aliases[source.name.lower()] = key
-        self._written_keys.add(key)
+        self._written_keys[key] = None
         return key
 
     def column(self, node: exp.Column) -> Expr:
@@ -64,15 +64,17 @@ class GroupBinder(ExprBinder):
         return value
 
     def own_aggregate(self, request: Request) -> Expr:
+        if not request.distinct:
+            request = request._replace(order=request.order or self._arrival)
         return request.expanded(
             lambda each, type: self._requests.setdefault(each, Column(each.name, type))
         )
 
     def grouping(self, node: exp.Anonymous) -> Expr:
-        if not 1 <= len(node.expressions) <= _MAX_GROUPING_ARGUMENTS:
-            raise BindError(f"GROUPING takes 1 to {_MAX_GROUPING_ARGUMENTS} arguments")
-        arguments = [self(each) for each in node.expressions]
-        if not self._written_keys.issuperset(arguments):
+        arguments = [self(each) for each in node.expressions] or list(self._written_keys)
+        if not 1 <= len(arguments) <= _MAX_GROUPING_ARGUMENTS:
+            raise BindError(f"GROUPING takes 1 to {_MAX_GROUPING_ARGUMENTS} keys of GROUP BY")
+        if not all(each in self._written_keys for each in arguments):
             raise BindError("the arguments of GROUPING must be in GROUP BY")
         found = (column for column, each in self._groupings.items() if each == arguments)
         column = next(found, None) or Column("grouping", types.BIGINT)
@@ -108,9 +110,10 @@ class GroupBinder(ExprBinder):
             args = [arg if isinstance(arg, Literal) else self.over_groups(arg) for arg in expr.args]
             return Call(expr.name, tuple(args), expr.type)
         if expr in self._lost:
+            mention = self._mentions.get(expr)
             raise BindError(
-                f'column "{expr}" must be in GROUP BY or inside an aggregate',
-                span=span_of(self._mentions[expr]) if expr in self._mentions else None,
+                f'column "{name_of(mention) if mention else expr}" must be in GROUP BY or inside an aggregate',
+                span=span_of(mention) if mention else None,
                 hint="add it to GROUP BY, or take its min or max",
             )
         return expr

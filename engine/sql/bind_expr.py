@@ -16,9 +16,19 @@ from engine.functions.aggregate_registry import AGGREGATES
 from engine.functions.casts import caster_for
 from engine.functions.coerce import cast, common_type
 from engine.functions.registry import call
-from engine.functions.resolve import resolve
+from engine.functions.resolve import function_names, resolve
 from engine.functions.window_functions import WINDOW_FUNCTIONS
-from engine.plan.expr import NOT_DISTINCT, Call, Expr, Literal, connect, predicate
+from engine.plan.expr import (
+    NOT_DISTINCT,
+    AggregateCall,
+    Call,
+    Column,
+    Expr,
+    Literal,
+    connect,
+    predicate,
+)
+from engine.plan.logical import Aggregate
 from engine.sql.invocation import Invocation, Ordering, Request, direction_of, invocation_of
 from engine.sql.scope import Relation, Scope
 from engine.sql.subqueries import Subqueries
@@ -47,7 +57,7 @@ class ExprBinder:
 
     def __call__(self, node: exp.Expr) -> Expr:
         try:
-            if isinstance(node, exp.Anonymous) and (special := self._special_call(node)):
+            if isinstance(node, exp.Anonymous | exp.Array) and (special := self._special(node)):
                 return special
             if type(node) not in _BINDERS:
                 raise unsupported(node.key.upper(), node)
@@ -94,7 +104,8 @@ class ExprBinder:
             if value and (not rest or value.type.is_nested):
                 return _field(value, rest)
             if not rest and (row := scope.columns_of(first)):
-                raise unsupported(f'the row "{row[0].table}" as a value', node)
+                type = types.struct_of(*((each.name, each.column.type) for each in row))
+                return cast(resolve("row", [each.column for each in row]), type)
         raise self.scope.unknown(*((first, rest[0]) if rest else (None, first)))
 
     def alias(self, name: str) -> Expr | None:
@@ -118,8 +129,7 @@ class ExprBinder:
     def aggregate(self, node: exp.Expr) -> Expr:
         """An aggregate belongs to the innermost query whose columns it reads."""
         found = invocation_of(node)
-        if found.name not in AGGREGATES or found.ignore_nulls:
-            raise BindError(f'"{found.name}" is not an aggregate that takes these clauses')
+        check_aggregate(found)
         inside = ExprBinder(self.scope, "another aggregate", self.aliases, self.subqueries)
         request = inside.request(found)
         read = self.subqueries.reads(request.reads)
@@ -143,7 +153,10 @@ class ExprBinder:
     def unnest(self, node: exp.Anonymous) -> Expr:
         raise BindError(f"UNNEST is not allowed in {self.clause}")
 
-    def _special_call(self, node: exp.Anonymous) -> Expr | None:
+    def _special(self, node: exp.Anonymous | exp.Array) -> Expr | None:
+        """What looks like a scalar function and is none."""
+        if isinstance(node, exp.Array):
+            return _listed(self, node.expressions[0]) if _is_bare_query(node.expressions) else None
         name = name_of(node).lower()
         if name in AGGREGATES:
             return self.aggregate(node)
@@ -160,6 +173,16 @@ def binds(*kinds: type[exp.Expr]) -> Callable[[F], F]:
         return bind
 
     return declare
+
+
+def check_aggregate(found: Invocation) -> None:
+    if found.name not in AGGREGATES:
+        if found.name not in function_names():
+            # This says whether the function is misspelt or is one that Tephra lacks.
+            resolve(found.name, [])
+        raise BindError(f'"{found.name}" is not an aggregate')
+    if found.ignore_nulls:
+        raise BindError("IGNORE NULLS does not apply to an aggregate")
 
 
 def explicit_cast(expr: Expr, type: types.SqlType) -> Expr:
@@ -276,6 +299,21 @@ def _window(bind: ExprBinder, node: exp.Window) -> Expr:
 @binds(exp.Subquery, exp.Select, exp.Union, exp.Intersect, exp.Except, exp.Values)
 def _scalar_subquery(bind: ExprBinder, node: exp.Expr) -> Expr:
     return bind.subqueries.scalar(bind.query(node))
+
+
+def _is_bare_query(nodes: list[exp.Expr]) -> bool:
+    return len(nodes) == 1 and isinstance(nodes[0], exp.Select | exp.SetOperation)
+
+
+def _listed(bind: ExprBinder, query: exp.Expr) -> Expr:
+    """ARRAY(query)."""
+    relation = bind.query(query)
+    if len(relation.columns) != 1:
+        raise BindError("the query of ARRAY must have one column")
+    output = Column("list", types.list_of(relation.columns[0].type))
+    listing = AggregateCall(output, "list", relation.columns, order=relation.order)
+    items = bind.subqueries.scalar(Relation.of(Aggregate(relation.rel, (), (listing,)), [output]))
+    return Call("coalesce", (items, cast(resolve("list_value", []), output.type)), output.type)
 
 
 @binds(exp.Exists)

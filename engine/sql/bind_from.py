@@ -14,13 +14,14 @@ from engine.functions.registry import is_volatile
 from engine.plan.expr import Column, Expr, Literal
 from engine.plan.logical import Join, JoinKind, Scan, UnionAll, Values, as_columns, one_row
 from engine.plan.table import Table
-from engine.sql.bind_expr import ExprBinder, unify
+from engine.sql.bind_expr import ExprBinder, explicit_cast, unify
 from engine.sql.bind_files import file_table
 from engine.sql.bind_join import bind_join
 from engine.sql.parse import parse, tokenize
 from engine.sql.scope import Named, Relation, Scope
 from engine.sql.syntax import consume, name_of, span_of, unsupported
-from engine.sql.table_functions import bind_table_function, function_name
+from engine.sql.table_functions import TABLE_FUNCTIONS, bind_table_function, function_name
+from engine.types import SqlType
 
 _SCHEMAS = ("", "main", "memory", "temp")
 
@@ -43,11 +44,14 @@ def bind_from(first: exp.Expr, joins: Sequence[exp.Join], scope: Scope) -> Relat
     return relation
 
 
-def bind_values(node: exp.Values, scope: Scope) -> Relation:
+def bind_values(node: exp.Values, scope: Scope, wanted: Sequence[SqlType] = ()) -> Relation:
+    """Each column has the common type of its values, unless another is `wanted`."""
     bind = ExprBinder(scope.nested(), "VALUES")
     rows = [[bind(each) for each in row.expressions] for row in node.expressions]
     if len({len(row) for row in rows}) > 1 or not rows[0]:
         raise BindError("the rows of VALUES differ in length or are empty", span=span_of(node))
+    if len(wanted) == len(rows[0]):
+        rows = [list(map(explicit_cast, row, wanted)) for row in rows]
     columns = [unify(values, "VALUES") for values in zip(*rows, strict=True)]
     outputs = tuple(Column(f"col{n}", values[0].type) for n, values in enumerate(columns))
     unified = list(zip(*columns, strict=True))
@@ -78,6 +82,12 @@ def renamed(relation: Relation, table: str | None, given: Sequence[str] = ()) ->
 
 def column_aliases(alias: exp.Expr | None) -> list[str]:
     return [name_of(column) for column in alias.args.get("columns") or ()] if alias else []
+
+
+def table_name(node: exp.Table) -> str:
+    if node.db.lower() not in _SCHEMAS or node.catalog.lower() not in _SCHEMAS:
+        raise BindError(f'schema "{node.db}" does not exist', hint="tables have plain names")
+    return name_of(node)
 
 
 def scan_of(table: Table) -> Relation:
@@ -121,6 +131,16 @@ def _item(node: exp.Expr, scope: Scope) -> Relation:
         if isinstance(offset := node.args.get("offset"), exp.Identifier):
             # sqlglot takes the last name after WITH ORDINALITY out of the alias.
             given.append(name_of(offset))
+        if alias and alias.this and not given and _is_function(node):
+            given = [name_of(alias)]
+            relation = replace(
+                relation, names=(*relation.names, relation.names[0]._replace(hidden=True))
+            )
+        if name == "unnamed_subquery" and not alias:
+            earlier = {each.table for around in scope.outwards() for each in around.names}
+            name += next(
+                n for n in ("", *map(str, range(2, len(earlier) + 2))) if name + n not in earlier
+            )
         if name := name_of(alias) if alias and alias.this else name:
             relation = renamed(relation, name, given)
     except Error as error:
@@ -141,7 +161,7 @@ def _source(node: exp.Expr, scope: Scope) -> tuple[Relation, str | None]:
         if isinstance(node.this, exp.Subquery | exp.Values):
             return _source(node.this, scope)
         if isinstance(node.this, exp.Unnest):
-            return _item(node.this, scope), None
+            return _source(node.this, scope)
         relation = bind_table_function(node.this, bool(node.args.get("ordinality")), scope)
         return relation, function_name(node.this)
     if isinstance(node, exp.Unnest):
@@ -155,6 +175,12 @@ def _source(node: exp.Expr, scope: Scope) -> tuple[Relation, str | None]:
     raise unsupported(f"{node.key.upper()} in FROM", node)
 
 
+def _is_function(node: exp.Expr) -> bool:
+    """Whether an item is a function with one column, which takes the item's alias for a name."""
+    source = node.this if isinstance(node, exp.Table | exp.Lateral) else node
+    return source is not None and function_name(source) in TABLE_FUNCTIONS
+
+
 def _is_join(node: exp.Expr) -> bool:
     """Whether what stands in parentheses is made of FROM items, and is no query."""
     if isinstance(node, exp.Subquery | exp.Values):
@@ -165,9 +191,7 @@ def _is_join(node: exp.Expr) -> bool:
 
 
 def _table(node: exp.Table, scope: Scope) -> Relation:
-    name = name_of(node)
-    if node.db.lower() not in _SCHEMAS or node.catalog.lower() not in _SCHEMAS:
-        raise BindError(f'schema "{node.db}" does not exist', hint="tables have plain names")
+    name = table_name(node)
     if not node.db and (read := scope.ctes.get(name.lower())):
         return read()
     if view := scope.catalog.views.get(name.lower()):

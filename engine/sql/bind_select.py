@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -9,12 +10,13 @@ from sqlglot import exp
 
 from engine import types
 from engine.errors import BindError
+from engine.functions.evaluate import fold
 from engine.functions.registry import call, is_volatile
-from engine.plan.expr import Column, Expr, Literal
+from engine.plan.expr import Column, Expr, Literal, columns_of, walk
 from engine.plan.logical import Aggregate, Project, as_columns, conjuncts_of, filtered, one_row
 from engine.plan.rel import Rel
 from engine.sql.bind_aggregate import GroupBinder
-from engine.sql.bind_expr import ExprBinder, field_of
+from engine.sql.bind_expr import ExprBinder, explicit_cast, field_of
 from engine.sql.bind_from import bind_from
 from engine.sql.bind_window import Windows, numbered
 from engine.sql.grouping_sets import KeySet, grouping_sets
@@ -31,8 +33,10 @@ _CLAUSES = ("with_", "from_", "joins", "where", "group", "having", "windows", "q
 class _SelectBinder(GroupBinder):
     """Windows and UNNEST, too, are columns until their turn comes."""
 
-    def __init__(self, scope: Scope, aliases: dict[str, exp.Expr], windows: Windows) -> None:
-        super().__init__(scope, aliases)
+    def __init__(
+        self, scope: Scope, aliases: dict[str, exp.Expr], arrival: Ordering, windows: Windows
+    ) -> None:
+        super().__init__(scope, aliases, arrival)
         self.windows = windows
         self.elements: dict[Expr, Column] = {}
         """For each list that is unnested, the column of its elements."""
@@ -43,25 +47,32 @@ class _SelectBinder(GroupBinder):
     def unnest(self, node: exp.Anonymous) -> Expr:
         if self.clause != "SELECT":
             return super().unnest(node)
-        if len(node.expressions) != 1:
-            raise unsupported("UNNEST with options", node)
-        lists = self(node.expressions[0])
-        if lists.type.name == "STRUCT":
+        values, _ = self._unnested(node)
+        if values.type.name == "STRUCT" and values not in self.elements.values():
             raise BindError("UNNEST of a struct must be a whole entry of the select list")
-        return self.elements.setdefault(lists, Column("unnest", element_type(lists)))
+        return values
 
     def entries(self, item: Item) -> Iterator[tuple[str, Expr]]:
         """The item's name and value. UNNEST of a struct has one for each field."""
         node = item.source.unalias() if isinstance(item.source, exp.Expr) else None
         if isinstance(node, exp.Anonymous) and name_of(node).lower() == "unnest":
-            if (
-                len(node.expressions) == 1
-                and (row := self(node.expressions[0])).type.name == "STRUCT"
-            ):
-                for name, _ in row.type.fields:
-                    yield name, field_of(row, name)
-                return
-        yield item.name, item.bound(self)
+            with self.hiding(item.name.lower()):
+                yield from _fields(item.name, *self._unnested(node))
+        else:
+            yield item.name, item.bound(self)
+
+    def _unnested(self, node: exp.Anonymous) -> tuple[Expr, float]:
+        """The value with its lists unnested, and how many levels are left for its structs."""
+        if not node.expressions:
+            raise BindError("UNNEST needs a list or a struct")
+        value, depth = self(node.expressions[0]), _unnest_depth(node.expressions[1:], self)
+        if value.type.name == "STRUCT":
+            return value, depth
+        while True:
+            value = self.elements.setdefault(value, Column("unnest", element_type(value)))
+            depth -= 1
+            if not depth or value.type.name != "LIST":
+                return value, depth
 
     def test(self, clause: exp.Expr | None) -> list[Expr]:
         if clause is None:
@@ -106,13 +117,19 @@ def bind_select(node: exp.Select, outer: Scope) -> Relation:
         rel = _where(rel, clause.this, ExprBinder(scope, "WHERE", aliases))
 
     arrival = tuple((key.column, key.direction) for key in source.order)
-    bind = _SelectBinder(scope, aliases, Windows(node.args.get("windows") or (), arrival))
+    bind = _SelectBinder(scope, aliases, arrival, Windows(node.args.get("windows") or (), arrival))
     group, distinct = node.args.get("group"), node.args.get("distinct")
-    sets = grouping_sets(group, lambda key: _group_key(key, items, bind)) if group else None
+    by_all = bool(group and (group.args.get("all") or any(map(is_all, group.expressions))))
+    sets = None
+    if group and not by_all:
+        sets = grouping_sets(group, lambda key: _group_key(key, items, bind))
     entries = [entry for item in items for entry in bind.entries(item)]
-    if group and group.args.get("all"):
+    if by_all:
         sets = [_ungrouped([value for _, value in entries], bind)]
     having, qualify = bind.test(node.args.get("having")), bind.test(node.args.get("qualify"))
+    if sets and by_all:
+        loose = (each for test in having for each in walk(test) if each in source.rel.column_set)
+        sets = [(*sets[0], *(each for each in loose if each not in columns_of(sets[0])))]
     order = _ordering(order_items(node), entries, bind)
     distinct_on = [_selected(each, entries, bind) for each in _distinct_on(distinct)]
     if qualify and not bind.windows.columns:
@@ -146,6 +163,25 @@ def order_items(query: exp.Expr) -> list[exp.Ordered]:
 
 def is_all(node: exp.Expr) -> bool:
     return isinstance(node, exp.Star) or (isinstance(node, exp.Var) and node.name.upper() == "ALL")
+
+
+def _unnest_depth(options: list[exp.Expr], bind: ExprBinder) -> float:
+    depth = 1.0
+    for option in options:
+        name = option.name.lower() if isinstance(option, exp.PropertyEQ | exp.Kwarg) else ""
+        if name not in ("recursive", "max_depth") or (value := bind(option.expression)).columns:
+            raise unsupported("this argument of UNNEST", option)
+        number = fold(explicit_cast(value, types.BIGINT)).value or 0
+        depth = max(number, 1) if name == "max_depth" else math.inf if number else depth
+    return depth
+
+
+def _fields(name: str, value: Expr, depth: float) -> Iterator[tuple[str, Expr]]:
+    if not depth or value.type.name != "STRUCT":
+        yield name, value
+        return
+    for field, _ in value.type.fields:
+        yield from _fields(field, field_of(value, field), depth - 1)
 
 
 def _where(rel: Rel, condition: exp.Expr, bind: ExprBinder) -> Rel:
@@ -186,6 +222,8 @@ def _ordering(
 def _selected(node: exp.Expr, entries: list[tuple[str, Expr]], bind: ExprBinder) -> Expr:
     """A value in ORDER BY or DISTINCT ON, where the select list's names come first."""
     position = position_in(node, [name for name, _ in entries])
+    if position is None and isinstance(node, exp.Literal):
+        raise BindError("ordering by a constant has no effect", span=span_of(node))
     if position is None:
         return bind(node)
     name = entries[position][0].lower()

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 import engine.sql.statements  # noqa: F401
 from engine.catalog.tables import Catalog
 from engine.errors import ParseError
 from engine.sql.parse import tokenize
-from engine.sql.statement import BINDERS, Source, Statement
+from engine.sql.statement import BINDERS, Parameters, Source, Statement
 
 
-def bind_statements(sql: str, catalog: Catalog, parameters: Sequence[Any]) -> Iterator[Statement]:
+def bind_statements(sql: str, catalog: Catalog, parameters: Parameters) -> Iterator[Statement]:
     """Each statement of `sql`. One is bound only when the caller has run those before it."""
     statements = tokenize(sql)
     if not statements:

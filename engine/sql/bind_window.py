@@ -10,7 +10,6 @@ from sqlglot import exp
 
 from engine import types
 from engine.errors import BindError
-from engine.functions.aggregate_registry import AGGREGATES
 from engine.functions.coerce import cast
 from engine.functions.registry import call, choose
 from engine.functions.window_functions import WINDOW_FUNCTIONS
@@ -18,7 +17,7 @@ from engine.plan.expr import AggregateCall, Column, Expr
 from engine.plan.rel import Rel
 from engine.plan.traits import Collation
 from engine.plan.window import Edge, Exclusion, Frame, Side, Unit, Window, WindowCall
-from engine.sql.bind_expr import ExprBinder, explicit_cast, unify
+from engine.sql.bind_expr import ExprBinder, check_aggregate, explicit_cast, unify
 from engine.sql.invocation import Invocation, Ordering, Request, invocation_of, sort_keys
 from engine.sql.syntax import consume, name_of
 
@@ -82,10 +81,7 @@ class Windows:
             _, (parameters, returns) = choose(name, [WINDOW_FUNCTIONS[name]], request.args)
             args = tuple(map(cast, request.args, parameters))
             return compute(request._replace(name=name, args=args), returns)
-        if found.name not in AGGREGATES:
-            raise BindError(f'"{found.name}" is neither an aggregate nor a window function')
-        if found.ignore_nulls:
-            raise BindError("IGNORE NULLS does not apply to an aggregate")
+        check_aggregate(found)
         return request.expanded(compute)
 
     def apply(
@@ -103,7 +99,7 @@ class Windows:
         for (over, request, ignore_nulls), output in self._requests.items():
             keys = tuple(dict.fromkeys(column_for[key] for key in over.partition))
             keys = next((each for each in windows if set(each) == set(keys)), keys)
-            by_place = over.unit is Unit.ROWS or request.name in ("row_number", "lag", "lead")
+            by_place = _goes_by_place(request.name, over)
             order = sort_keys(over.order or (arrival if by_place else ()), column_for)
             each = WindowCall(
                 request.call(output, column_for), over.frame(column_for), ignore_nulls
@@ -140,6 +136,13 @@ def numbered(rel: Rel, partition: Sequence[Column], order: Collation) -> tuple[R
     number = Column("$row", types.BIGINT)
     row_number = WindowCall(AggregateCall(number, "row_number", ()))
     return Window(rel, tuple(dict.fromkeys(partition)), order, (row_number,)), number
+
+
+def _goes_by_place(name: str, over: _Over) -> bool:
+    """Whether a function would see the order of its rows, but not that they are peers."""
+    if name in WINDOW_FUNCTIONS and not name.endswith("_value"):
+        return name in ("row_number", "ntile", "lag", "lead")
+    return over.unit is Unit.ROWS and over.exclusion in (Exclusion.NO_OTHERS, Exclusion.CURRENT_ROW)
 
 
 def _check_clauses(found: Invocation) -> None:

@@ -91,6 +91,8 @@ class Scope:
         found = self._by_name.get(name.lower(), [])
         if table is None:
             found = [each for each in found if not each.hidden] or found
+            # The column of a USING has no table, and comes first.
+            found = [each for each in found if each.table is None] or found
         else:
             found = [each for each in found if (each.table or "").lower() == table.lower()]
             found = [each for each in found if each.merged] or found

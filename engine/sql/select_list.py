@@ -39,11 +39,11 @@ def select_items(nodes: list[exp.Expr], scope: Scope) -> list[Item]:
 def position_in(node: exp.Expr, names: list[str]) -> int | None:
     """The place in a select list to which a number or a bare name refers."""
     node = without_parentheses(node)
-    if isinstance(node, exp.PositionalColumn) or (isinstance(node, exp.Literal) and node.is_int):
-        if not 1 <= int(node.name) <= len(names):
-            message = f"there is no column {node.name} in the select list"
-            raise BindError(message, span=span_of(node))
-        return int(node.name) - 1
+    if isinstance(node, exp.PositionalColumn) or node.is_int:
+        number = int(node.name) if isinstance(node, exp.PositionalColumn) else int(node.to_py())
+        if not 1 <= number <= len(names):
+            raise BindError(f"there is no column {number} in the select list", span=span_of(node))
+        return number - 1
     if isinstance(node, exp.Column) and not node.table:
         wanted = name_of(node).lower()
         return next((place for place, name in enumerate(names) if name.lower() == wanted), None)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -16,7 +16,9 @@ from engine.plan.logical import Screen
 from engine.sql.bind_query import bind_query
 from engine.sql.literals import from_python
 from engine.sql.parse import parse
-from engine.sql.scope import Scope
+from engine.sql.scope import Relation, Scope
+
+Parameters = Sequence[Any] | Mapping[str, Any]
 
 
 class Statement:
@@ -30,7 +32,7 @@ class Source:
     tokens: list[Token]
     sql: str
     catalog: Catalog
-    parameters: Sequence[Any]
+    parameters: Parameters
 
     @property
     def text(self) -> str:
@@ -44,13 +46,21 @@ class Source:
         opening = tuple(token.text.upper() for token in self.tokens[: len(words)])
         return self.part(len(words)) if opening == words else None
 
+    def scope(self, tree: exp.Expr) -> Scope:
+        return Scope(self.catalog, _parameter_binder(tree, self.parameters), bind_query)
+
+    def relation(self) -> Relation:
+        tree = parse(self.tokens, self.sql)
+        return bind_query(tree, self.scope(tree))
+
     def query(self) -> Screen:
         """These tokens, bound as a query."""
-        tree = parse(self.tokens, self.sql)
-        scope = Scope(self.catalog, _parameter_binder(tree, self.parameters), bind_query)
-        relation = bind_query(tree, scope)
-        names = tuple(each.name for each in relation.names)
-        return Screen(relation.rel, relation.columns, names, relation.order)
+        return screen_of(self.relation())
+
+
+def screen_of(relation: Relation) -> Screen:
+    names = tuple(each.name for each in relation.visible)
+    return Screen(relation.rel, relation.columns, names, relation.order)
 
 
 F = TypeVar("F", bound=Callable[[Source], Statement])
@@ -67,11 +77,17 @@ def statement(*openings: str) -> Callable[[F], F]:
     return declare
 
 
-def _parameter_binder(tree: exp.Expr, values: Sequence[Any]) -> Callable[[exp.Expr], Expr]:
-    marks = [node for node in tree.walk() if isinstance(node, exp.Placeholder)]
-    if not all(mark.text("this").isdigit() for mark in marks):
-        raise BindError("parameters must be written ? or $1")
-    wanted = max((int(mark.this) for mark in marks), default=0)
-    if wanted != len(values):
-        raise BindError(f"the statement takes {wanted} parameters, and {len(values)} were given")
-    return lambda mark: from_python(values[int(mark.this) - 1])
+def _parameter_binder(tree: exp.Expr, values: Parameters) -> Callable[[exp.Expr], Expr]:
+    marks = {node.text("this").lower() for node in tree.find_all(exp.Placeholder)}
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise BindError("parameters must be a list, or a dict for those with names")
+    pairs = values.items() if isinstance(values, Mapping) else enumerate(values, 1)
+    given = {str(key).lower(): value for key, value in pairs}
+    if not isinstance(values, Mapping) and all(mark.isdigit() for mark in marks):
+        if (wanted := max(map(int, marks), default=0)) != len(given):
+            raise BindError(f"the statement takes {wanted} parameters, and {len(given)} were given")
+    elif unused := sorted(given.keys() - marks):
+        raise BindError(f"the statement has no parameter ${unused[0]}")
+    if missing := sorted(marks - given.keys()):
+        raise BindError(f"the parameter ${missing[0]} has no value")
+    return lambda mark: from_python(given[mark.text("this").lower()])

@@ -9,7 +9,7 @@ from engine import types
 from engine.errors import BindError
 from engine.functions.registry import call
 from engine.plan.expr import Call, Column, Expr, columns_of, connect, predicate
-from engine.plan.logical import Join, JoinKind, Mark, as_columns, keep, replace_columns
+from engine.plan.logical import Join, JoinKind, Mark, as_columns, keep
 from engine.plan.rel import Rel
 from engine.sql.scope import Relation
 
@@ -71,9 +71,7 @@ class Subqueries:
 
 
 def _joined(rel: Rel, column: Column, pending: _Pending, adapt: Adapter) -> Rel:
-    right = pending.rel
-    if moved := {c: new for c in right.outer_columns if (new := adapt(c)) is not c}:
-        right = replace_columns(right, moved)
+    right = _adapted(pending.rel, pending.rel.outer_columns, adapt)
     if not pending.is_mark:
         return Join(rel, keep(right, [column]), JoinKind.SINGLE)
     rel, values = as_columns(rel, (adapt(each.args[0]) for each in pending.comparisons))
@@ -83,6 +81,23 @@ def _joined(rel: Rel, column: Column, pending: _Pending, adapt: Adapter) -> Rel:
     return Join(
         rel, right, JoinKind.MARK, (), Mark(column, connect("and", tests) if tests else None)
     )
+
+
+def _adapted(rel: Rel, outer: frozenset[Column], adapt: Adapter) -> Rel:
+    """A subquery, with `adapt` applied to the expressions that read only outer columns."""
+
+    def adapted(expr: Expr) -> Expr:
+        if expr.columns.isdisjoint(outer):
+            return expr
+        if expr.columns <= outer:
+            return adapt(expr)
+        assert isinstance(expr, Call)
+        return expr.replace(args=tuple(map(adapted, expr.args)))
+
+    if rel.outer_columns.isdisjoint(outer):
+        return rel
+    inputs = [_adapted(input, outer, adapt) for input in rel.inputs]
+    return rel.with_inputs(inputs).with_expressions(adapted)
 
 
 def _check_width(relation: Relation, wanted: int) -> None:

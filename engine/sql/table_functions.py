@@ -21,6 +21,7 @@ from engine.sql.scope import Relation, Scope
 from engine.sql.syntax import consume, name_of, unsupported
 from engine.types import BIGINT, HUGEINT, INTERVAL, TIMESTAMP, TIMESTAMPTZ
 
+TABLE_FUNCTIONS = ("range", "generate_series", "unnest")
 _MICROS_PER_DAY = 86_400 * 10**6
 
 
@@ -33,7 +34,7 @@ def function_name(node: exp.Expr) -> str:
 def bind_table_function(node: exp.Expr, numbered: bool, scope: Scope) -> Relation:
     """The function's rows; if `numbered`, with a last column that counts them from 1."""
     name, bind = function_name(node), ExprBinder(scope.nested(), "FROM")
-    if name not in ("range", "generate_series", "unnest"):
+    if name not in TABLE_FUNCTIONS:
         raise unsupported(f'the table function "{name}"', node)
     given = node.expressions
     if isinstance(node, exp.GenerateSeries):
@@ -82,9 +83,7 @@ def _series(name: str, rel: Rel, args: list[Expr]) -> tuple[Rel, Column, Column]
     value = Column(name, type)
     if isinstance(step, Literal) and step.value is not None and not step.value.months:
         micros = Literal(step.value.days * _MICROS_PER_DAY + step.value.nanoseconds // 1000, BIGINT)
-        return _evenly(
-            rel, value, call("epoch_us", start), call("epoch_us", stop), micros, inclusive
-        )
+        return _evenly(rel, value, call("$ticks", start), call("$ticks", stop), micros, inclusive)
     return _stepwise(rel, value, (start, stop, step), inclusive.value)
 
 
@@ -100,7 +99,7 @@ def _evenly(
         result = call("+", result, start)
     result = cast(result, BIGINT)
     if value.type is not BIGINT:
-        result = cast(call("make_timestamp", result), value.type)
+        result = call("$from_ticks", result, Literal(None, value.type))
     return extend(Repeat(rel, count, number), [(value, result)]), value, number
 
 
