@@ -122,6 +122,8 @@ def _since_epoch(unit: int, moment: Vector) -> Vector:
     tick = 1000 * DAY // ticks_per_day(moment.type)
     if tick >= unit:
         return exact.multiply(BIGINT, moment, exact.whole(tick // unit, len(moment)))
+    if moment.type is TIME:
+        return Numbers(BIGINT, longs(moment) // (unit // tick))
     return exact.rescale(BIGINT, moment, 1 - len(str(unit // tick)))
 
 

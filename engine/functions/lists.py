@@ -212,10 +212,12 @@ def position(_type: SqlType, lists: Vector, sought: Vector) -> Vector:
 @scalar(
     *_names("contains", *_names("has"), "contains"),
     typer=functools.partial(_with_element, returns=BOOLEAN),
+    strict=False,
 )
-def contains(_type: SqlType, lists: Vector, sought: Vector) -> Array:
+def contains(_type: SqlType, lists: Vector, sought: Vector) -> Vector:
     """Whether a list has an element."""
-    return position(INTEGER, lists, sought).values > 0
+    known = ~null_mask(sought) | (length(BIGINT, lists) == 0)
+    return Numbers(BOOLEAN, position(INTEGER, lists, sought).values > 0, known).masked(lists.valid)
 
 
 def _shared(lists: Vector, others: Vector) -> tuple[Array, Vector, Array]:
@@ -299,9 +301,9 @@ def to_text(_type: SqlType, lists: Vector, separator: Vector) -> Vector:
     """The elements that are not NULL as text, with a separator between them."""
     offsets, elements = nested.list_parts(lists)
     present = ~null_mask(elements)
-    return join_lists(
-        nested.offsets_of(present)[offsets], elements.take(true_rows(present)), separator
-    )
+    kept = nested.offsets_of(present)[offsets]
+    text = join_lists(kept, elements.take(true_rows(present)), separator)
+    return text.masked((np.diff(kept) > 0) | (np.diff(offsets) == 0))
 
 
 def _series(inclusive: bool, *bounds: Vector) -> Vector:

@@ -64,7 +64,7 @@ _OF_TWO: dict[str, tuple[Callable[..., Any], str]] = {
     "atan2": (np.arctan2, "The angle of the point (second, first)."),
     "nextafter": (np.nextafter, "The next float after the first, towards the second."),
     "fdiv": (lambda x, y: np.floor(x / y), "The quotient, rounded down."),
-    "fmod": (lambda x, y: x - y * np.floor(x / y), "The remainder, with the divisor's sign."),
+    "fmod": (np.mod, "The remainder, with the divisor's sign."),
 }
 _TESTS: dict[str, tuple[Callable[..., Any], str]] = {
     "isnan": (np.isnan, "Whether it is NaN."),

@@ -38,7 +38,7 @@ from engine.functions.calendar import (
 )
 from engine.functions.casts import cast_vector, caster, is_exact, is_float, narrowed, one_of
 from engine.functions.registry import per_value
-from engine.functions.strings import MARK, cut, split_at_marks
+from engine.functions.strings import MARK, cut, split_at_marks, texts
 from engine.kernels import reading
 from engine.kernels.jit import Array
 from engine.types import BIGINT, DOUBLE, HUGEINT, VARCHAR, SqlType
@@ -168,7 +168,7 @@ def _interval(vector: Vector, _: SqlType) -> Vector:
     count = cast_vector(whole, BIGINT, lenient=True)
     fractions = cast_vector(fraction, DOUBLE, lenient=True)
     share = fractions.values if fractions.valid is None else fractions.values * fractions.valid
-    lengths = np.array([*UNIT_LENGTHS.values(), (0, 0, 0)])[_unit_numbers(unit).values].T
+    lengths = _unit_lengths(unit)
     known = lengths.any(axis=0) & (count.values * lengths.max(axis=0).astype(float) < 2.0**62)
     known &= True if count.valid is None else count.valid
     parts = count.values * known * lengths + _spilled(np.nan_to_num(share), lengths)
@@ -179,10 +179,12 @@ def _interval(vector: Vector, _: SqlType) -> Vector:
     return intervals(*(totals * valid)).masked(valid)
 
 
-@per_value(0)
-def _unit_numbers(name: str, rows: int) -> Vector:
-    unit = UNIT_NAMES.get(name or "second", "")
-    return exact.whole([*UNIT_LENGTHS, ""].index(unit), rows)
+def _unit_lengths(names: Vector) -> Array:
+    """Rows of months, days and microseconds, all 0 for a name that is no unit."""
+    units = {**UNIT_NAMES, "": "second"}
+    lengths = np.array([*(UNIT_LENGTHS[unit] for unit in units.values()), (0, 0, 0)])
+    places = pc.index_in(names.array, texts(list(units)).array).fill_null(len(units))
+    return np.asarray(lengths[np.asarray(places)].T)
 
 
 def _spilled(share: Array, lengths: Array) -> Array:
@@ -190,7 +192,7 @@ def _spilled(share: Array, lengths: Array) -> Array:
     millionths = np.rint(share * 10**6).astype(np.int64)
     months, rest = np.divmod(millionths * lengths[0], 10**6)
     days, rest = np.divmod(rest * 30 * (lengths[0] < 12) + millionths * lengths[1], 10**6)
-    micros = rest * (DAY // 10**6) * (lengths[0] == 0) + truncated(millionths * lengths[2], 10**6)
+    micros = rest * (DAY // 10**6) + truncated(millionths * lengths[2], 10**6)
     return np.array([months, days, micros])
 
 

@@ -22,7 +22,7 @@ from engine.types import HUGEINT, VARCHAR, SqlType
 
 _TEXT = one_of(VARCHAR)
 _LIMB = 18
-_NEEDS_QUOTES = r"""(?i)^$|^null$|^[\s\v]|[\s\v]$|[][{}(),:='"]"""
+_NEEDS_QUOTES = r"""(?i)^$|^null$|^[\s\v]|[\s\v]$|[][{}(),:='"\\]"""
 _BYTES = [
     chr(byte) if 32 <= byte < 127 and chr(byte) not in "\\'\"" else f"\\x{byte:02X}"
     for byte in range(256)

@@ -12,11 +12,13 @@ import pyarrow.compute as pc
 
 from engine import types
 from engine.columns import nested
+from engine.columns.combine import interleave
 from engine.columns.vector import Boxed, Vector, booleans, constant
 from engine.errors import DataError
 from engine.functions.parsing import matches
 from engine.functions.registry import per_value, scalar
 from engine.functions.strings import MARK, split_at_marks
+from engine.functions.text import size
 from engine.types import BOOLEAN, INTEGER, VARCHAR, SqlType
 
 _TEXTS = types.list_of(VARCHAR)
@@ -53,7 +55,7 @@ def _with_options(pattern: str, options: str) -> str:
     if "l" in options:
         pattern = "".join(f"\\x{{{ord(character):x}}}" for character in pattern)
     # Unbalanced parentheses would pass once the pattern is inside others.
-    matches(constant(VARCHAR, ""), pattern)
+    _matches_nothing(pattern)
     return f"(?{''.join(flags.values())}:{pattern})"
 
 
@@ -115,11 +117,24 @@ def extract_all(value: Vector, pattern: str, group: int = 0, options: str = "") 
     named = _only_group(_with_options(pattern, options), group)
     if named is None:
         raise DataError(f"the regular expression has no group {group}")
-    marked = pc.replace_substring_regex(value.array, named, MARK + b"\\1" + MARK)
+    marked = pc.replace_substring_regex(value.array, named, MARK.join([b"", b"\\0", b"\\1", b""]))
     offsets, pieces = split_at_marks(marked)
-    counts = np.diff(offsets) // 2
-    found = pieces.take(nested.spans(offsets[:-1] + 1, counts, 2))
-    return nested.lists(_TEXTS, nested.offsets_of(counts), found)
+    places = nested.spans(offsets[:-1] + 2, np.diff(offsets) // 3, 3)
+    offsets, found = nested.offsets_of(np.diff(offsets) // 3), pieces.take(places)
+    if not _matches_nothing(named):
+        return nested.lists(_TEXTS, offsets, found)
+    # RE2 skips an empty match right after another match, and DuckDB does not.
+    sizes, last = size(pieces), np.isin(np.arange(len(places)) + 1, offsets)
+    skipped = (sizes[places - 1] > 0) & ((sizes[places + 1] > 0) | last)
+    slots = nested.offsets_of(1 + skipped)
+    blanks = slots[:-1][skipped] + 1, constant(VARCHAR, "", int(skipped.sum()))
+    return nested.lists(
+        _TEXTS, slots[offsets], interleave(VARCHAR, slots[-1], [(slots[:-1], found), blanks])
+    )
+
+
+def _matches_nothing(pattern: str) -> bool:
+    return bool(matches(constant(VARCHAR, ""), pattern)[0])
 
 
 @_regex_function("regexp_replace", required=3, optional=[VARCHAR], returns=VARCHAR)
@@ -159,17 +174,18 @@ def _replace_first(value: Vector, pattern: str, replacement: str, groups: int) -
 def split(value: Vector, pattern: str, options: str = "") -> Vector:
     """The pieces between the matches, as a list."""
     pattern = _with_options(pattern, options)
-    if not matches(constant(VARCHAR, ""), pattern)[0]:
+    if not _matches_nothing(pattern):
         offsets, pieces = split_at_marks(pc.replace_substring_regex(value.array, pattern, MARK))
         return nested.lists(_TEXTS, offsets, pieces)
     # An empty match at either end of the string parts nothing.
     marked = pc.replace_substring_regex(value.array, pattern, MARK + b"\\0" + MARK)
     offsets, pieces = split_at_marks(marked)
-    empty = matches(pieces, "^$")
-    leading, trailing = empty[offsets[:-1]] & empty[offsets[:-1] + 1], empty[offsets[1:] - 2]
+    empty, several = size(pieces) == 0, np.diff(offsets) > 3
+    leading = several & empty[offsets[:-1]] & empty.take(offsets[:-1] + 1, mode="clip")
+    trailing = (np.diff(offsets) > 1) & empty[offsets[1:] - 1] & empty[offsets[1:] - 2]
     counts = np.diff(offsets) // 2 + 1 - leading - trailing
-    kept = pieces.take(nested.spans(offsets[:-1] + 2 * leading, counts.clip(1), 2))
-    return nested.lists(_TEXTS, nested.offsets_of(counts.clip(1)), kept)
+    kept = pieces.take(nested.spans(offsets[:-1] + 2 * leading, counts, 2))
+    return nested.lists(_TEXTS, nested.offsets_of(counts), kept)
 
 
 @scalar("regexp_escape", args=(VARCHAR,), returns=VARCHAR)

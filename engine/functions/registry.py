@@ -13,12 +13,12 @@ import numpy as np
 from engine.columns.combine import interleave
 from engine.columns.grouping import group_rows
 from engine.columns.rows import sort_by_bucket
-from engine.columns.vector import Constant, Vector
+from engine.columns.vector import Constant, Numbers, Vector
 from engine.errors import BindError, DataError
 from engine.functions.coerce import cast, implicit_cost
 from engine.kernels.jit import Array
 from engine.plan.expr import Call, Expr, walk
-from engine.types import SqlType
+from engine.types import BIGINT, INTERVAL, SqlType
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -111,8 +111,8 @@ def macro(*names: str) -> Callable[[F], F]:
 def per_value(*places: int) -> Callable[[Callable[..., Any]], Callable[..., Vector]]:
     """Let a function take the arguments at `places`, such as a pattern, as Python values.
 
-    Should they vary, it runs once for each distinct combination, on the rows that have it. A
-    function with no other argument is told the number of rows. It must return a vector.
+    Should they vary, it runs once for each distinct combination, on the rows that have it. It
+    must return a vector.
     """
 
     def decorate(function: Callable[..., Vector]) -> Callable[..., Vector]:
@@ -125,8 +125,6 @@ def per_value(*places: int) -> Callable[[Callable[..., Any]], Callable[..., Vect
                         raise DataError("an argument that must have a value is NULL")
                 elif isinstance(arg, Vector) and rows is not None:
                     given[place] = arg.take(rows)
-            if len(args) == len(places):
-                given.append(len(args[0] if rows is None else rows))
             return function(*given)
 
         @functools.wraps(function)
@@ -134,6 +132,9 @@ def per_value(*places: int) -> Callable[[Callable[..., Any]], Callable[..., Vect
             keys = [arg for n, arg in enumerate(args) if n in places and isinstance(arg, Vector)]
             if all(isinstance(key, Constant) for key in keys):
                 return once(args, None)
+            # A month equals thirty days, but is not the same argument.
+            months = [key.values["months"].copy() for key in keys if key.type is INTERVAL]
+            keys += [Numbers(BIGINT, each) for each in months]
             groups = group_rows(keys, len(keys[0]))
             rows, starts = sort_by_bucket(groups.ids, groups.count)
             parts = [(each, once(args, each)) for each in np.split(rows, starts[1:-1])]

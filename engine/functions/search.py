@@ -13,6 +13,7 @@ from engine.columns.keys import equal_strings
 from engine.columns.rows import all_rows, true_rows
 from engine.columns.vector import Boxed, Constant, Vector, booleans, constant, string_parts
 from engine.errors import DataError
+from engine.functions.comparison import null_mask
 from engine.functions.registry import per_value, scalar
 from engine.functions.strings import choose, cut, is_ascii, join_lists, operand_parts, texts
 from engine.functions.text import length, lower, size
@@ -166,9 +167,10 @@ def _pieces(
 def split(value: Vector, separator: Vector) -> Vector:
     """The pieces between the separators, as a list."""
     firsts, data, starts, ends = _pieces(value, separator)
-    if (valid := separator.valid) is not None:
-        sizes = np.where(valid, np.diff(firsts), 1)
-        ends[firsts[:-1][~valid]] = string_parts(value)[0][1:][~valid]
+    whole, blank = null_mask(separator), (size(separator) == 0) & (size(value) == 0)
+    if (whole | blank).any():
+        sizes = np.where(whole, 1, np.diff(firsts) * ~blank)
+        ends[firsts[:-1][whole]] = string_parts(value)[0][1:][whole]
         kept, firsts = nested.spans(firsts[:-1], sizes), nested.offsets_of(sizes)
         starts, ends = starts[kept], ends[kept]
     pieces = cut(VARCHAR, data, starts, ends)
@@ -210,7 +212,27 @@ def translate(value: Vector, old: str, new: str) -> Vector:
 
 @scalar("levenshtein", "editdist3", args=_TWO, returns=BIGINT)
 def edit_distance(value: Vector, other: Vector) -> Array:
-    """How many bytes must be added, dropped or changed to turn one string into the other."""
+    """How many characters must be added, dropped or changed to turn one string into the other."""
     costs, out = np.empty(size(other).max() + 1, np.int64), np.empty(len(value), np.int64)
-    text.edit_distance(*string_parts(value), *operand_parts(other), costs, out)
+    text.edit_distance(*_code_points(value), *_code_points(other), costs, out)
     return out
+
+
+@scalar("hamming", "mismatches", args=_TWO, returns=BIGINT)
+def mismatches(value: Vector, other: Vector) -> Array:
+    """In how many places two strings of one length differ."""
+    (offsets, points), (bounds, others) = _code_points(value), _code_points(other)
+    if (offsets != bounds).any():
+        raise DataError("hamming takes strings of the same length")
+    return np.diff(nested.offsets_of(points != others)[offsets])
+
+
+def _code_points(value: Vector) -> tuple[Array, Array]:
+    offsets, data = string_parts(value)
+    data = data[offsets[0] : offsets[-1]]
+    points = (
+        data
+        if is_ascii(value)
+        else np.frombuffer(data.tobytes().decode().encode("utf-32-le"), "<i4")
+    )
+    return nested.offsets_of(length(value)), points.astype(np.int32)

@@ -120,7 +120,9 @@ def right(value: Vector, count: Vector) -> Vector:
 def overlay(value: Vector, new: Vector, start: Vector, count: Vector | None = None) -> Vector:
     """The second in place of `count` characters from `start`."""
     first = counts_of(start) - 1
-    rest = first + (length(new) if count is None else counts_of(count))
+    rest = first + (
+        length(new) if count is None else np.where(longs(count) < 0, length(new), counts_of(count))
+    )
     before = characters(value, np.zeros(1, np.int64), first)
     return joined(before, new, characters(value, rest, length(value)))
 

@@ -184,7 +184,7 @@ def like(
     return True
 
 
-@kernel("in i8, in u1, in i8, in u1, out i8, out i8")
+@kernel("in i8, in i4, in i8, in i4, out i8, out i8")
 def edit_distance(
     offsets: Array, data: Array, bounds: Array, others: Array, costs: Array, out: Array
 ) -> None:
