@@ -137,16 +137,26 @@ class Batch:
         return Batch(self.rows, {label: self[label].compact() for label in self._columns})
 
 
-def coalesce(batches: Iterable[Batch], labels: Sequence[Label]) -> Iterator[Batch]:
-    """The same rows, with runs of small batches joined into one."""
+def coalesce(
+    batches: Iterable[Batch], labels: Sequence[Label], small: int = BATCH_ROWS // 4, most: int = 256
+) -> Iterator[Batch]:
+    """The same rows in the same order, with runs of `small` batches joined, at `most` so many."""
     waiting: list[Batch] = []
     rows = 0
     for batch in batches:
-        rows += batch.rows
-        if rows < BATCH_ROWS // 4:
+        if batch.rows < small:
             waiting.append(batch.select(labels).compact())
-            continue
-        yield Batch.concat(labels, [*waiting, batch]) if waiting else batch
-        waiting, rows = [], 0
+            rows += batch.rows
+        if waiting and (batch.rows >= small or rows >= BATCH_ROWS // 4 or len(waiting) == most):
+            yield Batch.concat(labels, waiting)
+            waiting, rows = [], 0
+        if batch.rows >= small:
+            yield batch
     if waiting:
         yield Batch.concat(labels, waiting)
+
+
+def coalesce_tiny(batches: Iterable[Batch], labels: Sequence[Label]) -> Iterator[Batch]:
+    """Join the batches that cost more in Python than in their rows. Only a few at a time, so that
+    a limit above still stops the scan early."""
+    return coalesce(batches, labels, small=1 << 13, most=16)
