@@ -62,8 +62,7 @@ def _objects(
 
 
 def _spelled(column: pa.Array, type: SqlType) -> pa.Array:
-    vector = from_arrow(column, type)
-    return (vector if type is types.VARCHAR else cast_vector(vector, types.VARCHAR)).array
+    return cast_vector(from_arrow(column, type), types.VARCHAR).array
 
 
 def _quoted(text: pa.Array) -> pa.Array:

@@ -72,8 +72,7 @@ def row_count(count: int) -> str:
 
 def spelled(column: pa.Array, type: SqlType) -> list[str | None]:
     """Values as a cast to VARCHAR writes them."""
-    vector = from_arrow(column, type)
-    text = vector if type is types.VARCHAR else cast_vector(vector, types.VARCHAR)
+    text = cast_vector(from_arrow(column, type), types.VARCHAR)
     values: list[str | None] = text.array.to_pylist()
     return values
 

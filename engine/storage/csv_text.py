@@ -3,13 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from engine import types
-from engine.columns.vector import Boxed, Coded, Vector, constant, string_parts
+from engine.columns.vector import Vector, constant, string_parts
 from engine.functions.casts import cast_vector
+from engine.kernels.csv import measure_quoting, write_cells
+from engine.kernels.jit import Array
+
+# All of these are quoted, so that no reader can mistake which one is in use.
+_USUAL_DELIMITERS = ",;|\t"
+
+
+class _Cells(NamedTuple):
+    offsets: Array
+    data: Array
+    lengths: Array
+    extra: Array
+    """The bytes that quoting adds."""
 
 
 def csv_header(names: Sequence[str], delimiter: str = ",") -> pa.Buffer:
@@ -17,31 +31,27 @@ def csv_header(names: Sequence[str], delimiter: str = ",") -> pa.Buffer:
 
 
 def csv_rows(columns: Sequence[Vector], delimiter: str = ",") -> pa.Buffer:
-    cells = [_cells(column, delimiter).array for column in columns]
-    cells[-1] = _joined(cells[-1], _scalar(""), separator="\n")
-    offsets, data = string_parts(Boxed(types.VARCHAR, _joined(*cells, separator=delimiter)))
-    return pa.py_buffer(data[offsets[0] : offsets[-1]])
+    all_cells = [_cells(column, delimiter) for column in columns]
+    widths = np.full(len(columns[0]), len(columns), np.int64)
+    for cells in all_cells:
+        widths += cells.lengths + cells.extra
+    places, out = np.cumsum(widths) - widths, np.empty(widths.sum(), np.uint8)
+    for cells, end in zip(all_cells, delimiter * (len(columns) - 1) + "\n", strict=True):
+        write_cells(*cells, ord(end), places, out)
+    return pa.py_buffer(out)
 
 
-def _cells(column: Vector, delimiter: str) -> Vector:
-    if isinstance(column, Coded) and column.saves_work:
-        return _cells(column.dictionary, delimiter).take(column.codes)
-    text = column if column.type is types.VARCHAR else cast_vector(column, types.VARCHAR)
-    if (column.type.is_numeric or column.type.is_temporal) and delimiter in ",;|\t":
-        return text
-    array = text.array
-    # The other usual delimiters are quoted too, so that no reader can mistake which one is in use.
-    special = pc.match_substring_regex(array, rf'^$|[\r\n",;|\t\x{{{ord(delimiter):x}}}]|^ +$')
-    if not special.true_count:
-        return Boxed(types.VARCHAR, array)
-    inner = pc.replace_substring(array.filter(special), '"', '""')
-    quoted = _joined(_scalar(""), inner, _scalar(""), separator='"')
-    return Boxed(types.VARCHAR, pc.replace_with_mask(array, special, quoted))
-
-
-def _joined(*parts: pa.Array | pa.Scalar, separator: str) -> pa.Array:
-    return pc.binary_join_element_wise(*parts, _scalar(separator), null_handling="replace")
-
-
-def _scalar(text: str) -> pa.Scalar:
-    return constant(types.VARCHAR, text).one.array[0]
+def _cells(column: Vector, delimiter: str) -> _Cells:
+    text = cast_vector(column, types.VARCHAR).flat()
+    offsets, data = string_parts(text)
+    lengths, extra = np.diff(offsets), np.zeros(len(text), np.int64)
+    if (
+        not (column.type.is_numeric or column.type.is_temporal)
+        or delimiter not in _USUAL_DELIMITERS
+    ):
+        is_special = np.zeros(256, np.bool_)
+        is_special[list(f'\r\n"{_USUAL_DELIMITERS}{delimiter}'.encode())] = True
+        measure_quoting(offsets, data, is_special, extra)
+    if (valid := column.valid) is not None:
+        lengths, extra = lengths * valid, extra * valid
+    return _Cells(offsets, data, lengths, extra)
