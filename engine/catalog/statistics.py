@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from engine.catalog.analysis import analysis_of
 from engine.columns.combine import concat
 from engine.columns.grouping import group_rows
 from engine.columns.vector import Vector
@@ -58,6 +59,8 @@ def column_statistics(table: Table, field: Field) -> ColumnStatistics:
 def distinct_values(table: Table, field: Field, may_read: bool) -> float:
     if (exact := table.distinct_count(field)) is not None:
         return exact
+    if may_read and (analysis := analysis_of(table, field)):
+        return min(analysis.distinct, table.rows)
     if may_read:
         return column_statistics(table, field).distinct
     bounds = _bounds(table.ranges(field))

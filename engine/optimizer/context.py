@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -56,9 +56,10 @@ class Search(Context):
     def fits_one_task(self, rel: Rel) -> bool:
         return self.is_small(rel) or SINGLETON in self.distributions(rel)
 
-    def single_key(self, keys: Iterable[Column]) -> Column | None:
+    def single_key(self, keys: Sequence[Column]) -> Column | None:
         """Of several keys, the one that spreads rows best if it alone is hashed."""
-        candidates = list(keys)
-        if len(candidates) < 2 or not self.settings[ENABLE_HASH_SINGLE_KEY]:
+        if len(keys) < 2 or not self.settings[ENABLE_HASH_SINGLE_KEY]:
             return None
-        return max(candidates, key=lambda key: self.estimator.domain(key) / (1 + key.type.is_bytes))
+        # All NULLs would go to one task. Strings are dearer to hash than numbers.
+        candidates, domain = filter(self.estimator.is_seldom_null, keys), self.estimator.domain
+        return max(candidates, key=lambda key: domain(key) / (1 + key.type.is_bytes), default=None)

@@ -30,6 +30,8 @@ COMPARE = 1.5
 ROUTE = 3.0
 ROUTE_KEY_BYTE = 0.25
 MOVE_BYTE = 0.5
+MERGE = 20.0
+MERGE_BYTE = 1.0
 UNKNOWN_OPERATOR = 5.0
 NANOS_PER_OPERATOR = 1e4
 NANOS_PER_FRAGMENT = 1e6
@@ -164,4 +166,5 @@ def _(exchange: physical.Exchange, load: Load) -> float:
         work = shuffling(load.given, row_bytes) + hashing
     else:
         work = load.given * row_bytes * MOVE_BYTE
-    return work + bool(collation) * load.given * COMPARE * math.log2(load.estimator.partitions + 1)
+    merging = MERGE + row_bytes * MERGE_BYTE + COMPARE * math.log2(load.estimator.partitions + 1)
+    return work + bool(collation) * load.given * merging

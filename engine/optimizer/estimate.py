@@ -29,6 +29,7 @@ from engine.settings.definition import Settings
 from engine.settings.planner import JOIN_ROW_FACTOR, USE_STATISTICS
 
 _LEAST_ANTI_SHARE = 0.1
+_SELDOM = 0.05
 _UNKNOWN_ROWS = 1000.0
 
 
@@ -57,6 +58,7 @@ class Estimator:
         self._shares: dict[tuple[Expr, ...], float] = {}
         self._rows: dict[Rel, float] = {}
         self._origins: dict[Column, Rel] = {}
+        self._padded: set[Column] = set()
         self._domains: dict[Column, float] = {}
 
     def rows(self, rel: Rel) -> float:
@@ -86,6 +88,14 @@ class Estimator:
         if not (isinstance(origin, Scan) and self.settings[USE_STATISTICS]):
             return False
         return statistics_of(origin, column).clustered
+
+    def is_seldom_null(self, column: Column) -> bool:
+        """False if that is not known."""
+        origin = self._origins.get(column)
+        if not isinstance(origin, Scan) or column in self._padded:
+            return False
+        nulls = origin.table.null_count(origin.fields[origin.outputs.index(column)])
+        return nulls is not None and nulls <= _SELDOM * origin.table.rows
 
     def selectivity(self, conjuncts: Iterable[Expr]) -> float:
         """The share of rows, or of pairs of rows, that pass."""
@@ -142,6 +152,9 @@ class Estimator:
             self.rows(input)
         for column in rel.defines:
             self._origins.setdefault(column, rel)
+        if isinstance(rel, Join) and rel.kind.emits_pairs:
+            self._padded.update(rel.right.columns if rel.kind.keeps_unmatched_left else ())
+            self._padded.update(rel.left.columns if rel.kind.keeps_unmatched_right else ())
         rows = _first_answer(provider.rows(rel) for provider in self.providers)
         return min(max(rows_of(rel, self) if rows is None else rows, 1.0), 1e30)
 

@@ -93,6 +93,7 @@ SEARCH = (
     basic.values_prule,
     basic.filter_prule,
     basic.project_prule,
+    basic.pass_through_to_aggregate,
     basic.union_all_prule,
     basic.screen_prule,
     join.hash_join_prule,

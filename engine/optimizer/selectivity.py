@@ -5,16 +5,22 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from engine.catalog.analysis import Analysis, analysis_of
 from engine.catalog.statistics import ColumnStatistics, column_statistics
 from engine.columns.batch import Batch
+from engine.columns.rows import all_rows
+from engine.columns.vector import Numbers
 from engine.errors import Error
 from engine.functions.evaluate import select
 from engine.plan.expr import Call, Column, Expr, Literal, columns_of
 from engine.plan.logical import Scan
+from engine.plan.table import Field
+from engine.types import INTEGER
 
 _GUESSES = {"=": 0.1, "in": 0.2, "like": 0.2, "is null": 0.1, "<>": 0.9}
 _DEFAULT_GUESS = 0.25
 _RANGE_TESTS = ("=", "<", "<=", ">", ">=")
+_POINT = Column("point", INTEGER)
 
 
 def guess(conjunct: Expr) -> float:
@@ -35,6 +41,54 @@ def statistics_of(scan: Scan, column: Column) -> ColumnStatistics:
 
 
 def scan_selectivity(scan: Scan, conjuncts: Sequence[Expr]) -> float:
+    """What ANALYZE knows of a column comes first. Columns that it knows count as independent."""
+    fields: dict[Expr, Field] = dict(zip(scan.outputs, scan.fields, strict=True))
+    analyzed: dict[Column, list[Expr]] = {}
+    others = []
+    for conjunct in conjuncts:
+        column, *more = conjunct.columns
+        if not more and analysis_of(scan.table, fields[column]):
+            analyzed.setdefault(column, []).append(conjunct)
+        else:
+            others.append(conjunct)
+    share = _measured_share(scan, others)
+    for column, tests in analyzed.items():
+        analysis = analysis_of(scan.table, fields[column])
+        assert analysis is not None
+        # Its shares are of the whole table, and the parts that these tests prune have none of them.
+        whole = scan.table.whole
+        left = whole.rows if whole is scan.table else whole.prune(tests, fields).rows
+        share *= min(_analyzed_share(analysis, column, tests) * whole.rows / max(left, 1), 1)
+    return share
+
+
+def _analyzed_share(analysis: Analysis, column: Column, tests: list[Expr]) -> float:
+    points = len(analysis.points)
+    numbered = Batch(points, {column: analysis.points, _POINT: Numbers(INTEGER, all_rows(points))})
+    try:
+        passed = select(numbered, tests)[_POINT].values
+    except Error:
+        return math.prod(map(guess, tests))
+    if listed := max(_values_listed(test, column) for test in tests):
+        # A bucket stands for a range of values, so it says nothing of any one of them.
+        passed = passed[passed < analysis.frequent]
+        rare = max(listed - len(passed), 0)
+        return float(analysis.shares[passed].sum()) + rare * analysis.rare_value_share
+    return max(float(analysis.shares[passed].sum()), analysis.rare_value_share)
+
+
+def _values_listed(test: Expr, column: Column) -> int:
+    """If the test lets only certain values of the column pass, how many; else 0."""
+    match test:
+        case Call("=" | "in", (first, *items)) if first is column and not columns_of(items):
+            return len(items)
+        case Call("or", branches):
+            counts = [_values_listed(branch, column) for branch in branches]
+            return sum(counts) if all(counts) else 0
+    return 0
+
+
+def _measured_share(scan: Scan, conjuncts: Sequence[Expr]) -> float:
     ranges: dict[Column, list[tuple[str, int]]] = {}
     sampled = []
     for conjunct in conjuncts:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from engine.functions.aggregates import merging_call
 from engine.functions.evaluate import is_plain_test
 from engine.optimizer.context import Context
 from engine.optimizer.estimate import equated
 from engine.optimizer.rule import Pattern, rule
-from engine.plan.expr import Call, Column, Expr
+from engine.optimizer.rules.aggregate import Phases, in_phases
+from engine.plan.expr import TRUE, AggregateCall, Call, Column, Expr, Literal
 from engine.plan.logical import Aggregate, Filter, Join, as_columns, keep
+from engine.plan.multiply import Expand
 from engine.plan.rel import Rel
 
 
@@ -38,23 +39,47 @@ def join_push_expressions(_: Context, join: Join) -> Iterator[Rel]:
         yield keep(Join(inputs[0], inputs[1], join.kind, conjuncts, join.mark), join.columns)
 
 
-@rule(Pattern(Aggregate))
+@rule(Pattern(Aggregate, where=lambda aggregate: any(call.distinct for call in aggregate.calls)))
 def aggregate_expand_distinct(_: Context, aggregate: Aggregate) -> Iterator[Rel]:
     """Remove duplicates by grouping first, so that DISTINCT aggregates run in phases too."""
     distinct = [call for call in aggregate.calls if call.distinct]
-    if len({call.args for call in distinct}) != 1 or any(c.filter or c.order for c in distinct):
+    plain = in_phases([call for call in aggregate.calls if not call.distinct])
+    if plain is None or any(call.order for call in distinct):
         return
-    below, above = [], []
-    for call in aggregate.calls:
-        if call.distinct:
-            above.append(call.replace(distinct=False))
-            continue
-        below.append(call.replace(output=call.output.fresh()))
-        if (merge := merging_call(call, below[-1].output)) is None:
-            return
-        above.append(merge)
+    if len({call.args for call in distinct}) > 1 or any(call.filter for call in distinct):
+        yield _over_copies(aggregate, distinct, plain)
+        return
     keys = tuple(dict.fromkeys(aggregate.keys + distinct[0].args))
-    yield Aggregate(Aggregate(aggregate.input, keys, tuple(below)), aggregate.keys, tuple(above))
+    above = (*(call.replace(distinct=False) for call in distinct), *plain.merges)
+    yield Aggregate(Aggregate(aggregate.input, keys, plain.partials), aggregate.keys, above)
+
+
+def _over_copies(aggregate: Aggregate, distinct: list[AggregateCall], plain: Phases) -> Rel:
+    """Each row is copied for each list of DISTINCT arguments, and once for the other calls.
+    A copy has only its own arguments, and a flag that its calls take as their filter."""
+    lists = list(dict.fromkeys((call.args, call.filter) for call in distinct))
+    copies = range(len(lists) + bool(plain.partials))
+    values: dict[Column, list[Expr]] = {}
+
+    def only_in(copy: int, value: Expr) -> Column:
+        column = Column(value.name if isinstance(value, Column) else "$copy", value.type)
+        values[column] = [value if each == copy else Literal(None, value.type) for each in copies]
+        return column
+
+    own = {
+        (args, test): (tuple(only_in(copy, arg) for arg in args), only_in(copy, test or TRUE))
+        for copy, (args, test) in enumerate(lists)
+    }
+    above = []
+    for call in distinct:
+        args, flag = own[call.args, call.filter]
+        above.append(call.replace(args=args, distinct=False, filter=flag))
+    if plain.partials:
+        is_plain = only_in(len(lists), TRUE)
+        above += [merge.replace(filter=is_plain) for merge in plain.merges]
+    expand = Expand(aggregate.input, tuple(zip(*values.values(), strict=True)), tuple(values))
+    below = Aggregate(expand, (*aggregate.keys, *values), plain.partials)
+    return Aggregate(below, aggregate.keys, tuple(above))
 
 
 @rule(Pattern(Filter))

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from engine.optimizer.context import Search
-from engine.optimizer.rule import Pattern, rule
+from engine.optimizer.rule import Pattern, Stage, rule
+from engine.optimizer.volcano.memo import inputs_of
 from engine.plan.expr import Column, columns_of
-from engine.plan.logical import Filter, Project, Scan, Screen, UnionAll, Values
+from engine.plan.logical import Aggregate, Filter, Project, Scan, Screen, UnionAll, Values
 from engine.plan.physical import (
     FilterPrel,
     ProjectPrel,
@@ -45,6 +46,30 @@ def project_prule(search: Search, project: Project) -> Iterator[Rel]:
     read = {expr: expr for _, expr in project.items if isinstance(expr, Column)}
     for traits in dict.fromkeys(each.through(read) for each in search.delivered(project.input)):
         yield ProjectPrel(search.planner.require(project.input, traits), project.items)
+
+
+def _leads_to_aggregate(rel: Rel) -> bool:
+    if rel.pattern_class not in (Filter, Project):
+        return False
+    [below] = (input.set.original for input in inputs_of(rel))
+    return isinstance(below, Aggregate) or _leads_to_aggregate(below)
+
+
+@rule(Pattern(Rel, where=_leads_to_aggregate), stage=Stage.PASS_THROUGH)
+def pass_through_to_aggregate(search: Search, wanted: Rel, rel: Filter | Project) -> Iterator[Rel]:
+    """Hand on what is wanted. An aggregation moves and sorts rows anyway, and may provide it."""
+    items = rel.items if isinstance(rel, Project) else tuple((c, c) for c in rel.columns)
+    sources = {column: expr for column, expr in items if isinstance(expr, Column)}
+    traits = wanted.traits.through(sources)
+    if (traits.distribution.keys or traits.collation) and rel.uses <= rel.input.column_set:
+        input = search.planner.require(rel.input, traits)
+        node = (
+            ProjectPrel(input, items)
+            if isinstance(rel, Project)
+            else FilterPrel(input, rel.conjuncts)
+        )
+        if node.traits.satisfies(wanted.traits):
+            yield node
 
 
 @rule(Pattern(UnionAll))

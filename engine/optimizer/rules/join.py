@@ -182,7 +182,7 @@ def _key_choices(search: Search, sides: Sides) -> list[tuple[JoinKey, ...]]:
         for input, by_column in ((sides.probe, by_probe), (sides.build, by_build)):
             placed = (each for each in search.distributions(input) if each.gathers(by_column))
             choices += [tuple(by_column[column] for column in each.keys) for each in placed]
-        if single := search.single_key(key.probe for key in sides.keys):
+        if single := search.single_key(list(by_probe)):
             choices.append((by_probe[single],))
     return [keys for keys in dict.fromkeys(choices) if keys]
 

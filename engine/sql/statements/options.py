@@ -1,4 +1,4 @@
-"""SET and RESET."""
+"""SET, RESET and SHOW."""
 
 from __future__ import annotations
 
@@ -15,6 +15,11 @@ class SetOption(Statement):
     """None restores the default."""
 
 
+@dataclass(frozen=True)
+class ShowOptions(Statement):
+    prefix: str
+
+
 @statement("SET", "ALTER SESSION SET")
 def bind_set(source: Source) -> Statement:
     for place, token in enumerate(source.tokens[:-1]):
@@ -26,6 +31,12 @@ def bind_set(source: Source) -> Statement:
 @statement("RESET", "ALTER SESSION RESET")
 def bind_reset(source: Source) -> Statement:
     return SetOption(_joined(source), None)
+
+
+@statement("SHOW")
+def bind_show(source: Source) -> Statement:
+    name = _joined(source)
+    return ShowOptions("" if name.upper() in ("ALL", "OPTIONS", "SETTINGS") else name)
 
 
 def _joined(source: Source) -> str:
