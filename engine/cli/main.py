@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import os
+import re
 import sys
 import warnings
 from collections.abc import Callable
@@ -202,7 +203,7 @@ def explain(con: engine.Connection, sql: str, **options: Any) -> Any:
     help="Write the report as a web page; for a folder of queries, a folder of pages.",
 )
 def validate(con: engine.Connection, query: str, **options: Any) -> Any:
-    """Run a query's alternative plans, and compare each answer with DuckDB's.
+    """Compare each of a query's alternative plans with DuckDB.
 
     QUERY is SQL, a .sql file, or a folder of such files. The exit status is 0 if all agree, 1 if a
     plan is wrong, 2 if a query could not be validated, and 3 if every plan was skipped.
@@ -245,19 +246,19 @@ def stop() -> None:
 
 def run(arguments: list[str]) -> int:
     """Run a command line, and return its exit status."""
+    # SQL that starts with a comment is not an option.
+    arguments = [f" {each}" if re.match(r"--[^=]*\s", each) else each for each in arguments]
     try:
         with warnings.catch_warnings(), tephra.make_context("tephra", arguments) as context:
             warnings.showwarning = messages.warn
             tephra.invoke(context)
-        sys.stdout.flush()
     except click.exceptions.Exit as end:
         return end.exit_code
     except click.ClickException as error:
         error.show()
         return error.exit_code
     except BrokenPipeError:
-        # The reader has all that it wants. Python would complain of what is left in the buffer.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0  # The reader has all that it wants.
     except KeyboardInterrupt:
         return _INTERRUPTED
     except Exception as error:
@@ -268,4 +269,10 @@ def run(arguments: list[str]) -> int:
 
 def main() -> None:
     startup.prepare()
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Python would try again as it exits, and print a traceback.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status)

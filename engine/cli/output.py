@@ -19,6 +19,8 @@ from engine.errors import Error, StorageError
 from engine.result import Result
 
 _STREAMED = {"csv": render.csv, "jsonl": render.jsonl, "parquet": render.parquet}
+# /dev/stdout and its like may lead to a plain file, which others have open.
+_DEVICES = (Path("/dev"), Path("/dev/fd"))
 
 
 @dataclass
@@ -27,7 +29,8 @@ class Output:
     format: str = "table"
     max_rows: int | None = None
     """Of a table. By default a terminal gets a few rows, and anything else all; 0 means all."""
-    _holds_parquet = False
+    results: int = 0
+    """How many have been asked for."""
 
     @property
     def shares_screen(self) -> bool:
@@ -35,10 +38,11 @@ class Output:
         return self.stream.isatty() or not self.stream.seekable()
 
     def chunks(self, result: Result) -> Iterator[render.Chunk]:
+        self.results += 1
         if self.format == "table":
             return render.table(result, self._layout())
         if self.format == "parquet":
-            self._claim_for_parquet()
+            self._check_parquet()
         chunks = _STREAMED[self.format](result)
         if self.stream.isatty():
             return (visible_lines(bytes(chunk).decode()).encode() for chunk in chunks)
@@ -59,12 +63,11 @@ class Output:
         rows = SHOWN_ROWS if self.max_rows is None else self.max_rows or None
         return render.Layout.of_terminal(rows)
 
-    def _claim_for_parquet(self) -> None:
+    def _check_parquet(self) -> None:
         if self.stream.isatty():
             raise Error("Parquet cannot be shown on a terminal", hint="add --output FILE")
-        if self._holds_parquet:
+        if self.results > 1:
             raise Error("a Parquet file holds one result, and this is the second")
-        self._holds_parquet = True
 
 
 @contextlib.contextmanager
@@ -74,8 +77,8 @@ def destination(path: Path | None) -> Iterator[BinaryIO]:
         yield sys.stdout.buffer
         return
     with _writing(str(path)):
-        if path.exists() and not path.is_file():
-            with path.open("wb") as device:
+        if path.parent in _DEVICES or (path.exists() and not path.is_file()):
+            with path.open("ab") as device:
                 yield device
             return
         path = path.resolve()

@@ -38,6 +38,8 @@ def progress(con: Connection, started: float) -> Iterator[None]:
 def lines(fragments: Mapping[int, Progress], seconds: float) -> list[str]:
     """Rows flow from higher numbers to lower. Fragment 00 only gathers them."""
     working = sorted(((id, each) for id, each in fragments.items() if id), reverse=True)
+    if working and not any(each.running or each.finished for _, each in working):
+        return [f"{seconds:.1f} s, waiting for workers; Ctrl-C cancels"]
     finished = sum(each.finished == each.tasks for _, each in working)
     if len(working) > _MOST_BARS:
         working.sort(key=lambda item: (not item[1].running, item[1].finished == item[1].tasks))

@@ -7,6 +7,7 @@ from pathlib import Path
 from engine.cli.interpreter import Interpreter, Stopped
 from engine.cli.output import Output, destination
 from engine.connection import Connection
+from engine.errors import Error
 
 
 def run(
@@ -15,7 +16,10 @@ def run(
     """Returns the exit status."""
     try:
         with destination(path) as stream:
-            Interpreter(con, Output(stream, format, max_rows), bails=True, timed=timer).run(sql)
+            output = Output(stream, format, max_rows)
+            Interpreter(con, output, bails=True, timed=timer).run(sql)
+            if path and not output.results:
+                raise Error(f"there is no query whose result could be written to {path}")
     except Stopped:
         return 1
     return 0

@@ -6,15 +6,14 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from rich.cells import cell_len, chop_cells, set_cell_size
+from rich.cells import cell_len, set_cell_size
 
-from engine.display.escapes import visible
 from engine.display.preview import Heading, Preview, Row, row_count
 
 _NULL = "NULL"
 _GUTTER = len(" │ ")
 _NARROWEST = 20
-"""Columns are left out before any is cut to fewer cells than this."""
+"""Columns are left out before text is cut to fewer cells than this, or a number or time at all."""
 _MEASURED_ROWS = 10_000
 _FOLDED_LINES = 40
 
@@ -27,6 +26,7 @@ class _Column:
     type: str
     numeric: bool
     width: int
+    narrowest: int
 
 
 def fitted(preview: Preview, width: int, colour: bool = False) -> str:
@@ -66,34 +66,40 @@ def whole(
 def _measure(headings: Sequence[Heading], rows: list[Row]) -> list[_Column]:
     columns = []
     for place, heading in enumerate(headings):
-        name, type = visible(heading.name), visible(str(heading.type).lower())
+        type, (name, type_name) = heading.type, heading.labels
         cells = (_NULL if row[place] is None else row[place] or "" for row in rows)
-        width = max(map(_length, itertools.chain((name, type), cells)))
-        columns.append(_Column(place, name, type, heading.type.is_numeric, width))
+        widest = max(map(_length, cells), default=0)
+        width = max(widest, _length(name), _length(type_name))
+        uncut = widest if type.is_numeric or type.is_temporal else 0
+        narrowest = min(width, max(uncut, _NARROWEST))
+        columns.append(_Column(place, name, type_name, type.is_numeric, width, narrowest))
     return columns
 
 
 def _fit(columns: list[_Column], width: int) -> list[_Column]:
-    """Leave out middle columns until the rest can be read, then cut the widest."""
-    room = width - 1
-    if sum(min(each.width, _NARROWEST) + _GUTTER for each in columns) > room:
-        columns = _outer(columns, room)
-    room -= _GUTTER * len(columns)
-    for done, column in enumerate(sorted(columns, key=lambda each: each.width)):
-        column.width = max(1, min(column.width, room // (len(columns) - done)))
-        room -= column.width
+    """Leave out middle columns until the rest can be read, then share what room is left."""
+    if _spare(columns, width) < 0:
+        columns = _outer(columns, width)
+    spare = _spare(columns, width)
+    if spare < 0:
+        columns[0].narrowest, spare = max(1, columns[0].narrowest + spare), 0
+    for done, column in enumerate(sorted(columns, key=lambda each: each.width - each.narrowest)):
+        column.width = min(column.width, column.narrowest + spare // (len(columns) - done))
+        spare -= column.width - column.narrowest
     return columns
 
 
-def _outer(columns: list[_Column], room: int) -> list[_Column]:
-    left, right = [columns[0]], list[_Column]()
-    room -= min(columns[0].width, _NARROWEST) + 1 + 2 * _GUTTER
+def _spare(columns: list[_Column], width: int) -> int:
+    return width - 1 - sum(column.narrowest + _GUTTER for column in columns)
+
+
+def _outer(columns: list[_Column], width: int) -> list[_Column]:
+    left, rest, right = [columns[0]], _Column(None, "…", "", False, 1, 1), list[_Column]()
     while len(left) + len(right) < len(columns):
         on_left = len(left) == len(right)
         column = columns[len(left) if on_left else -1 - len(right)]
-        room -= min(column.width, _NARROWEST) + _GUTTER
-        if room < 0:
-            return [*left, _Column(None, "…", "", False, 1), *reversed(right)]
+        if _spare([*left, rest, *right, column], width) < 0:
+            return [*left, rest, *reversed(right)]
         (left if on_left else right).append(column)
     return columns
 
@@ -107,11 +113,14 @@ def _cut(text: str, width: int) -> str:
 
 
 def _fold(text: str, width: int, height: int) -> list[str]:
-    if height == 1 or _length(text) <= width:
-        return [_cut(text, width)]
-    # A cell is seldom made of more characters than this, and a value may have millions.
-    lines = chop_cells(text[: 8 * width * height], width)
-    return [*lines[: height - 1], _cut("".join(lines[height - 1 :]), width)][: len(lines)]
+    """Breaks after a space, where one is near the end of the line."""
+    lines: list[str] = []
+    while len(lines) < height - 1 and _length(text) > width:
+        line = text[: len(set_cell_size(text, width).rstrip()) or 1]
+        words = line[: line.rfind(" ") + 1]
+        lines.append(words if len(words) > width // 2 else line)
+        text = text[len(lines[-1]) :]
+    return [*lines, _cut(text, width)]
 
 
 class _Box:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import html
 from collections.abc import Iterable
 
-from engine.display.escapes import visible
 from engine.display.preview import Preview, Row
 
 _LONGEST_VALUE = 500
@@ -25,10 +24,8 @@ def table(preview: Preview) -> str:
     def body(rows: list[Row]) -> list[str]:
         return [line("td", map(_cell, row)) for row in rows]
 
-    headings = (
-        f"{_text(visible(name))}<br>{_FAINT.format(_text(visible(str(type).lower())))}"
-        for name, type in preview.headings
-    )
+    labels = (heading.labels for heading in preview.headings)
+    headings = (f"{_text(name)}<br>{_FAINT.format(_text(type))}" for name, type in labels)
     gap = [line("td", "⋮" * len(sides))] if preview.skips_rows else []
     rows = "\n".join(body(preview.first) + gap + body(preview.last))
     return _unformatted(

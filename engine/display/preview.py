@@ -24,6 +24,12 @@ class Heading(NamedTuple):
     name: str
     type: SqlType
 
+    @property
+    def labels(self) -> tuple[str, str]:
+        """The name and the type, as they are shown above the column."""
+        type = str(self.type).replace(str(types.TIMESTAMPTZ), "TIMESTAMPTZ")
+        return visible(self.name), visible(type.lower())
+
 
 @dataclass(frozen=True)
 class Preview:

@@ -36,7 +36,7 @@ def test_sql_comes_from_an_argument_a_file_or_stdin(tephra, tmp_path):
     sql = "SELECT max(n) AS top FROM t"
     (tmp_path / "q.sql").write_text(f"\ufeff-- a comment; with a semicolon\n{sql};\n")
     expected = 0, b"top\n6\n", ""
-    assert tephra("query", "--format=csv", sql) == expected
+    assert tephra("query", "--format=csv", f"-- a comment\n{sql}") == expected
     assert tephra("query", "--format=csv", "-f", "q.sql") == expected
     assert tephra("query", "--format=csv", stdin=sql.encode()) == expected
 
@@ -91,10 +91,17 @@ def test_json_has_no_bare_nan(tephra):
 
 def test_a_failed_query_leaves_the_old_file(tephra, tmp_path):
     assert tephra("query", "-o", "t.parquet", "SELECT n FROM t WHERE n > 4") == (0, b"", "")
-    for sql in ("SELECT n * 9223372036854775807 FROM t", "SELECT 1; SELECT 2"):
+    for sql in ("SELECT n * 9223372036854775807 FROM t", "SELECT 1; SELECT 2", ""):
         assert tephra("query", "-o", "t.parquet", sql)[0] == 1
     assert pq.read_table("t.parquet")["n"].to_pylist() == [5, 6]
     assert [path.name for path in tmp_path.iterdir()] == ["t.parquet"]
+
+
+def test_a_file_descriptor_is_written_and_not_replaced(tephra, tmp_path):
+    with open("log", "wb", buffering=0) as log:
+        log.write(b"before\n")
+        tephra("query", "--format=csv", "-o", f"/dev/fd/{log.fileno()}", "SELECT 1 AS a")
+    assert (tmp_path / "log").read_text() == "before\na\n1\n"
 
 
 @pytest.mark.parametrize(

@@ -163,6 +163,16 @@ def test_tables_fit_any_width(rows):
         assert measured <= width
 
 
+def test_text_folds_at_spaces_and_numbers_are_never_cut(con, capsys):
+    con.sql(f"SELECT {10**30} AS n, repeat('long text ', 4) AS s, 0 AS a, 0 AS b").show(
+        max_width=80
+    )
+    assert capsys.readouterr().out.splitlines()[4:6] == [
+        f"│ {10**30} │ long text long text    │       0 │       0 │",
+        f"│ {' ' * 31} │ long text long text    │         │         │",
+    ]
+
+
 def test_values_and_names_stay_text():
     hostile = '<script>alert("$x$")</script>\x1b]0;title\x07\u202e\x9b'
     result = engine.Result.of(pa.table({hostile: [hostile], "s": [{hostile: 1}]}))
