@@ -89,6 +89,11 @@ class Pool(ABC):
         """The node of each worker."""
         return [0] * self.size
 
+    @property
+    def pids(self) -> list[int | None]:
+        """The process of each worker, once it has one of its own."""
+        return [None] * self.size
+
     def is_responsive(self, worker: int) -> bool:
         return True
 

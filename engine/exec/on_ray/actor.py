@@ -27,7 +27,6 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class Identity(NamedTuple):
-    node: str
     pid: int
     memory_limit: int
 
@@ -66,8 +65,7 @@ class WorkerActor:
         compile_all()
 
     def identify(self) -> Identity:
-        node = ray.get_runtime_context().get_node_id()
-        return Identity(node, os.getpid(), self._worker.budget.limit)
+        return Identity(os.getpid(), self._worker.budget.limit)
 
     def cancel(self, number: int) -> None:
         self._cancelled.append(number)

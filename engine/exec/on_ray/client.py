@@ -9,7 +9,7 @@ import sys
 import threading
 
 import ray
-from ray._private import ray_constants
+from ray._private import ray_constants, worker
 
 from engine.errors import ClusterError
 from engine.exec.on_ray.pool import RayPool
@@ -31,13 +31,15 @@ def connect(address: str, is_own: bool) -> None:
     ray._raylet.AuthenticationTokenLoader.instance().reset_cache()
     excepthook, on_sigterm = sys.excepthook, signal.getsignal(signal.SIGTERM)
     place = {"_node_ip_address": "127.0.0.1"} if is_own else {}
+    # Ray would print news of dead nodes into the program's standard output.
+    listener, worker.listen_error_messages = worker.listen_error_messages, lambda *_: None
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **place)
     except Exception as error:
         ray.shutdown()
         raise ClusterError(f"cannot join the cluster at {address}: {error}") from None
     finally:
-        sys.excepthook = excepthook
+        sys.excepthook, worker.listen_error_messages = excepthook, listener
         if threading.current_thread() is threading.main_thread() and on_sigterm is not None:
             signal.signal(signal.SIGTERM, on_sigterm)
 

@@ -34,6 +34,9 @@ _AGENT_PORTS = (
 _CONFIG = {
     "enable_worker_prestart": False,
     "prestart_worker_first_driver": False,
+    # Nothing reads these, and each task would pay for them.
+    "enable_metrics_collection": False,
+    "task_events_report_interval_ms": 0,
     # By default, a dead node goes unnoticed for 16 s.
     "health_check_initial_delay_ms": 0,
     "health_check_period_ms": 500,

@@ -7,7 +7,6 @@ from concurrent.futures import Future
 from typing import Any
 
 import ray
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from engine.exec.on_ray.actor import Identity, WorkerActor
 from engine.exec.pool import LANES, Lanes
@@ -19,26 +18,22 @@ _FROZEN_SECONDS = 30.0
 STARTING_SECONDS = 180.0
 
 _GROUPS = {"control": 1} | {f"lane {lane}": 1 for lane in range(LANES)}
+_ACTOR = ray.remote(concurrency_groups=_GROUPS)(WorkerActor)
 
 
 class Member:
     def __init__(self, node: str, memory_limit: int | None, neighbours: int) -> None:
         # The actors mostly wait, so they take no CPU from the program's other Ray work.
-        placement = NodeAffinitySchedulingStrategy(node, soft=True)
-        options = {"num_cpus": 0, "concurrency_groups": _GROUPS, "scheduling_strategy": placement}
-        self._actor = ray.remote(**options)(WorkerActor).remote(memory_limit, neighbours)
+        options = {"num_cpus": 0, "label_selector": {"ray.io/node-id": node}}
+        self._actor = _ACTOR.options(**options).remote(memory_limit, neighbours)
         self._methods: dict[tuple[int, int], Any] = {}
-        self._meant_node, self._killed = node, False
+        self.node, self._killed = node, False
         self.lanes = Lanes()
         self.started = self._ping = self._ask()
 
     @property
     def identity(self) -> Identity | None:
         return self.started.result() if _succeeded(self.started) else None
-
-    @property
-    def node(self) -> str:
-        return identity.node if (identity := self.identity) else self._meant_node
 
     @property
     def is_responsive(self) -> bool:

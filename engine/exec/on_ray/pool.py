@@ -58,9 +58,8 @@ class RayPool(Pool):
         return [self._number_of(member.node) for member in self._members]
 
     @property
-    def identities(self) -> list[Identity | None]:
-        """The process of each worker; None while it starts."""
-        return [member.identity for member in self._members]
+    def pids(self) -> list[int | None]:
+        return [member.identity and member.identity.pid for member in self._members]
 
     def is_responsive(self, worker: int) -> bool:
         return self._members[worker].is_responsive
@@ -116,7 +115,8 @@ class RayPool(Pool):
         with self._using_ray(), self._state:
             for member in self._members:
                 member.ping()
-            if any(member.is_dead for member in self._members):
+            # One that is starting may be waiting for a node that has died.
+            if any(member.is_dead or not member.identity for member in self._members):
                 self._replace_the_dead()
 
     def survey(self) -> None:
