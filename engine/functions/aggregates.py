@@ -25,6 +25,8 @@ from engine.kernels.jit import Array
 from engine.plan.expr import AggregateCall, Column, Expr
 from engine.types import BIGINT, DOUBLE, HUGEINT, SqlType
 
+_FEW_ROWS = 2048
+
 
 def compute(call: AggregateCall, batch: Batch, groups: Groups) -> Vector:
     """The value of `call` for each group of the batch's rows."""
@@ -81,6 +83,10 @@ def _summing(args: Sequence[Expr]) -> Signature | None:
     return Signature((DOUBLE,), DOUBLE) if type.is_float else None
 
 
+def _summing_floats(args: Sequence[Expr]) -> Signature | None:
+    return _summing(args) if args and args[0].type.is_float else None
+
+
 def _averaging(args: Sequence[Expr]) -> Signature | None:
     signature = _summing(args)
     return signature and Signature(signature.parameters, DOUBLE)
@@ -97,6 +103,7 @@ def count(type: SqlType, groups: Groups, *_: Vector) -> Vector:
 
 
 @aggregate("sum", typer=_summing, merge="sum")
+@aggregate("sum", typer=_summing_floats, merge="sum", ordered=True)
 def total(type: SqlType, groups: Groups, values: Vector) -> Vector:
     """The sum. Integers and decimals are summed exactly, in 128 bits."""
     return total_or_zero(type, groups, values).masked(groups.occupied)
@@ -116,6 +123,9 @@ def total_or_zero(type: SqlType, groups: Groups, values: Vector) -> Vector:
 
 
 def add_floats(groups: Groups, values: Array) -> Array:
+    if len(values) <= _FEW_ROWS:
+        # Added one after another, small tables' sums have just the digits of DuckDB's.
+        return np.bincount(groups.ids, values, groups.count).astype(np.float64)
     if groups.count == 1:
         return np.asarray(values.sum(keepdims=True))
     sums = np.zeros(groups.count)

@@ -12,12 +12,12 @@ from engine.columns import exact
 from engine.columns.vector import Numbers, Vector
 from engine.errors import DataError
 from engine.functions.coerce import common_type, wider
-from engine.functions.registry import Signature, scalar
+from engine.functions.registry import Signature, macro, scalar
 from engine.kernels.jit import Array
-from engine.plan.expr import Expr
+from engine.plan.expr import Expr, Literal
 from engine.types import MAX_PRECISION, SqlType
 
-# DuckDB keeps a result in 64 bits, and checks for overflow, if its operands were.
+# DuckDB keeps a product in 64 bits, and checks for overflow, if its operands were.
 _NARROW_PRECISION = 18
 
 
@@ -44,7 +44,7 @@ def _additive(args: Sequence[Expr]) -> Signature | None:
         return signature
     scale = max(arg.type.scale for arg in args)
     digits = max(arg.type.precision - arg.type.scale for arg in args)
-    result = _decimal_result(args, digits + scale + 1, scale)
+    result = types.decimal(min(digits + scale + 1, MAX_PRECISION), scale)
     return Signature(tuple(a.type if _has_scale(a, scale) else result for a in args), result)
 
 
@@ -57,7 +57,9 @@ def _multiplicative(args: Sequence[Expr]) -> Signature | None:
     if scale > MAX_PRECISION:
         return None
     precision = sum(type.precision for type in parameters)
-    return Signature(parameters, _decimal_result(args, precision, scale))
+    narrow = max(arg.type.precision for arg in args) <= _NARROW_PRECISION > scale
+    limit = _NARROW_PRECISION if narrow else MAX_PRECISION
+    return Signature(parameters, types.decimal(min(precision, limit), scale))
 
 
 def _fractional(args: Sequence[Expr]) -> Signature | None:
@@ -72,26 +74,37 @@ def _integral(args: Sequence[Expr]) -> Signature | None:
     return _fractional(args) if signature and signature.returns.is_decimal else signature
 
 
-def _decimal_result(args: Sequence[Expr], precision: int, scale: int) -> SqlType:
-    narrow = max(arg.type.precision for arg in args) <= _NARROW_PRECISION > scale
-    return types.decimal(min(precision, _NARROW_PRECISION if narrow else MAX_PRECISION), scale)
+def _remaining(args: Sequence[Expr]) -> Signature | None:
+    signature = numeric(args)
+    if signature and signature.returns.is_decimal:
+        digits = max(arg.type.precision - arg.type.scale for arg in args)
+        if digits + max(arg.type.scale for arg in args) > MAX_PRECISION:
+            return _fractional(args)
+    return signature
+
+
+@macro("+", "-", "*", "%")
+def _decimal_with_null(left: Expr, right: Expr) -> Expr | None:
+    given = left.type, right.type
+    is_null = types.NULL in given and any(type.is_decimal for type in given)
+    return Literal(None, types.NULL) if is_null else None
 
 
 def _has_scale(arg: Expr, scale: int) -> bool:
     return arg.type.is_exact and arg.type.scale == scale
 
 
-@scalar("+", "add", typer=_additive, cheap=True)
+@scalar("+", typer=_additive, cheap=True)
 def add(type: SqlType, left: Vector, right: Vector) -> Vector | Array:
     return left.operand + right.operand if type.is_float else exact.add(type, left, right)
 
 
-@scalar("-", "subtract", typer=_additive, cheap=True)
+@scalar("-", typer=_additive, cheap=True)
 def subtract(type: SqlType, left: Vector, right: Vector) -> Vector | Array:
     return left.operand - right.operand if type.is_float else exact.subtract(type, left, right)
 
 
-@scalar("*", "multiply", typer=_multiplicative, cheap=True)
+@scalar("*", typer=_multiplicative, cheap=True)
 def multiply(type: SqlType, left: Vector, right: Vector) -> Vector | Array:
     return left.operand * right.operand if type.is_float else exact.multiply(type, left, right)
 
@@ -102,7 +115,7 @@ def divide(_type: SqlType, left: Vector, right: Vector) -> Array:
     return left.operand / right.operand
 
 
-@scalar("//", "divide", typer=_integral)
+@scalar("//", typer=_integral)
 def divide_whole(type: SqlType, left: Vector, right: Vector) -> Vector | Array:
     """The quotient of integers, truncated towards zero."""
     if not type.is_float:
@@ -112,7 +125,7 @@ def divide_whole(type: SqlType, left: Vector, right: Vector) -> Vector | Array:
     return left.operand / right.operand
 
 
-@scalar("%", "mod", typer=numeric)
+@scalar("%", "mod", typer=_remaining)
 def remainder(type: SqlType, left: Vector, right: Vector) -> Vector | Array:
     """The remainder, with the sign of the dividend."""
     if type.is_float:

@@ -10,7 +10,7 @@ import numpy as np
 from engine.columns import exact
 from engine.columns.batch import Batch
 from engine.columns.vector import Numbers, Vector
-from engine.errors import BindError, DataError, did_you_mean
+from engine.errors import BindError, DataError, UnsupportedError, did_you_mean
 from engine.functions.calendar import (
     DAY,
     DAY_NAMES,
@@ -35,7 +35,17 @@ from engine.functions.strings import texts
 from engine.functions.temporal import TIMESTAMPS, shifted
 from engine.kernels.jit import Array
 from engine.plan.expr import Column, Expr
-from engine.types import BIGINT, DATE, DOUBLE, INTERVAL, TIME, TIMESTAMP, TIMESTAMPTZ, VARCHAR
+from engine.types import (
+    BIGINT,
+    BOOLEAN,
+    DATE,
+    DOUBLE,
+    INTERVAL,
+    TIME,
+    TIMESTAMP,
+    TIMESTAMPTZ,
+    VARCHAR,
+)
 
 _DATED = (DATE, *TIMESTAMPS)
 _JULIAN_DAY_OF_1970 = 2_440_588
@@ -159,11 +169,25 @@ def last_day(moment: Vector) -> Array:
     return first_days(Moments(moment).months + 1) - 1
 
 
+def days_in_month(moment: Vector) -> Array:
+    """The number of days in the month."""
+    return last_day(moment) + 1 - first_days(Moments(moment).months)
+
+
+def nanosecond(moment: Vector) -> Array:
+    """The seconds, in nanoseconds."""
+    nanos = moment.values["nanos"] if moment.type is INTERVAL else Moments(moment).nanos
+    return np.asarray(np.fmod(nanos, 1000 * MINUTE))
+
+
 for _type in _DATED:
     for _names, (_read, _doc) in _OF_DATES.items():
         scalar(*_names.split(), args=(_type,), returns=BIGINT, doc=_doc)(
             functools.partial(_field, _read)
         )
+    scalar("days_in_month", args=(_type,), returns=BIGINT)(days_in_month)
+    scalar("isfinite", args=(_type,), returns=BOOLEAN)(lambda at: np.ones(len(at), np.bool_))
+    scalar("isinf", args=(_type,), returns=BOOLEAN)(lambda at: np.zeros(len(at), np.bool_))
     scalar("julian", args=(_type,), returns=DOUBLE)(julian)
     scalar("dayname", args=(_type,), returns=VARCHAR)(day_name)
     scalar("monthname", args=(_type,), returns=VARCHAR)(month_name)
@@ -173,6 +197,7 @@ for _name, _read_interval in _OF_INTERVALS.items():
         functools.partial(_interval_field, _read_interval)
     )
 for _type in (*_DATED, TIME, INTERVAL):
+    scalar("nanosecond", args=(_type,), returns=BIGINT)(nanosecond)
     scalar("epoch", args=(_type,), returns=DOUBLE)(epoch)
     for _name, (_unit, _within, _doc) in _OF_CLOCKS.items():
         scalar(_name, args=(_type,), returns=BIGINT, doc=_doc)(
@@ -202,6 +227,8 @@ def _unit_length(name: str) -> tuple[int, int, int]:
 @macro("date_part", "datepart")
 def named_part(name: Expr, moment: Expr) -> Expr | None:
     """Also `EXTRACT`: the field with this name, such as 'year', 'dow' or 'epoch'."""
+    if name.type.is_nested:
+        raise UnsupportedError("date_part with a list of parts is not supported")
     if name.columns or is_volatile(name):
         return None
     spelled = constant_value(name, VARCHAR, "the part")

@@ -14,7 +14,7 @@ from engine.columns.grouping import group_rows
 from engine.columns.ordering import Direction, sort_rows
 from engine.columns.rows import true_rows
 from engine.columns.vector import Numbers, Vector, constant
-from engine.errors import DataError
+from engine.errors import DataError, UnsupportedError
 from engine.functions.calendar import longs
 from engine.functions.coerce import common_type
 from engine.functions.comparison import not_distinct, null_mask
@@ -252,10 +252,14 @@ def filtered(type: SqlType, offsets: Array, elements: Vector, kept: Array) -> Ve
     return nested.lists(type, nested.offsets_of(kept)[offsets], elements.take(true_rows(kept)))
 
 
-@scalar(*_names("intersect"), typer=lambda args: _of_lists(args) if len(args) == 2 else None)
+@scalar(
+    *_names("intersect"),
+    typer=lambda args: _of_lists(args) if len(args) == 2 else None,
+    strict=False,
+)
 def intersect(type: SqlType, lists: Vector, others: Vector) -> Vector:
     """The distinct elements that two lists share."""
-    return distinct(type, filtered(type, *_shared(lists, others)))
+    return distinct(type, filtered(type, *_shared(lists, others))).masked(lists.valid)
 
 
 @scalar(*_names("distinct"), typer=_of_list())
@@ -318,6 +322,12 @@ def _series(inclusive: bool, *bounds: Vector) -> Vector:
     counts *= ahead
     numbers = np.repeat(start, counts) + nested.spans(zeros, counts) * np.repeat(step, counts)
     return nested.lists(types.list_of(BIGINT), nested.offsets_of(counts), Numbers(BIGINT, numbers))
+
+
+@macro("range", "generate_series")
+def _series_of_moments(start: Expr, _stop: Expr, _step: Expr) -> None:
+    if start.type.is_temporal:
+        raise UnsupportedError("a list of dates is not supported", hint="call it in FROM")
 
 
 for _name, _end in (("range", "up to"), ("generate_series", "through")):

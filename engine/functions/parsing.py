@@ -34,7 +34,6 @@ from engine.functions.calendar import (
     intervals,
     ticks_per_day,
     timestamps,
-    truncated,
 )
 from engine.functions.casts import cast_vector, caster, is_exact, is_float, narrowed, one_of
 from engine.functions.registry import per_value
@@ -47,7 +46,7 @@ _TEXT = one_of(VARCHAR)
 _DIGITS = r"\d+(_\d+)*"
 _FLOAT = rf"(?i)^[-+]?(inf(inity)?|nan|({_DIGITS}(\.({_DIGITS})?)?|\.{_DIGITS})(e[-+]?{_DIGITS})?)$"
 _AMOUNT = r"-?\d+(?:\.\d*)?"
-_CLOCK = r"-?\d+:[0-5]?\d(?::[0-5]?\d(?:\.\d*)?)?"
+_CLOCK = r"-?\d+:(?:[0-5]?\d(?::(?:[0-5]?\d(?:\.\d*)?)?)?)?"
 _INTERVAL = rf"^\s*@?(?:\s*{_AMOUNT}|(?:\s*{_AMOUNT}\s*[a-z]+)*(?:\s*{_CLOCK})?)(?:\s+ago)?\s*$"
 _TERM = r"(?P<sign>-?)(?P<whole>\d+)(?P<fraction>\.\d*|)\s*(?P<unit>[a-z]*)"
 
@@ -122,7 +121,7 @@ def _moment(vector: Vector, target: SqlType) -> Vector:
     days, valid = dates_of(year, month, day)
     valid &= form == reading.DATED
     if target is types.TIME:
-        return Numbers(target, nanos // 1000, valid | (form == reading.CLOCK_ONLY))
+        return Numbers(target, nanos // 1000, valid | (form == reading.CLOCK_ONLY) & (zone == 0))
     if not valid.all():
         if matches(vector.take(true_rows(~valid)), r"(?i)^\s*-?infinity\s*$").any():
             raise UnsupportedError("infinite dates and timestamps are not supported")
@@ -154,8 +153,7 @@ def _interval(vector: Vector, _: SqlType) -> Vector:
     valid = matches(lowered, _INTERVAL) & matches(lowered, r"\d")
     text = lowered.array
     for pattern, replacement in (
-        (r"(-?)(\d+):(\d+):([\d.]+)", r"\1\2h \1\3m \1\4s"),
-        (r"(-?)(\d+):(\d+)", r"\1\2h \1\3m"),
+        (r"(-?)(\d+):(\d*):?(\d*\.?\d{0,6})\d*", r"\1\2h \10\3m \10\4s"),
         (r"\s+ago\s*$|@", ""),
         (r"([a-z])\s*([-\d])", r"\1,\2"),
     ):
@@ -188,12 +186,13 @@ def _unit_lengths(names: Vector) -> Array:
 
 
 def _spilled(share: Array, lengths: Array) -> Array:
-    """A fraction of a unit: of years in months, of months in days, of days in microseconds."""
-    millionths = np.rint(share * 10**6).astype(np.int64)
-    months, rest = np.divmod(millionths * lengths[0], 10**6)
-    days, rest = np.divmod(rest * 30 * (lengths[0] < 12) + millionths * lengths[1], 10**6)
-    micros = rest * (DAY // 10**6) + truncated(millionths * lengths[2], 10**6)
-    return np.array([months, days, micros])
+    """A fraction of a unit: of years in months, of quarters in days, and else in microseconds."""
+    months, days, micros = share * lengths
+    months = np.where(lengths[0] >= 12, np.floor(months + 0.5), months)
+    days = days + np.fmod(months, 1) * 30
+    days = np.where(lengths[0] == 3, np.floor(days + 0.5), days)
+    micros = np.floor(micros * (lengths[2] > 1) + np.fmod(days, 1) * DAY + 0.5)
+    return np.array([months, days, micros]).astype(np.int64)
 
 
 @caster(_TEXT, one_of(types.BLOB))

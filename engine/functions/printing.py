@@ -16,7 +16,7 @@ from engine.columns.rows import true_rows
 from engine.columns.vector import Boxed, Numbers, Vector, buffer_bits, constant, string_parts
 from engine.functions.calendar import HOUR, MINUTE, SECOND, Moments, interval_parts, truncated
 from engine.functions.casts import cast_vector, caster, is_exact, is_float, named, one_of
-from engine.functions.strings import Writer, choose, cut, join_lists, joined, texts
+from engine.functions.strings import Writer, choose, join_lists, joined, texts, unpadded
 from engine.kernels.jit import Array
 from engine.types import HUGEINT, VARCHAR, SqlType
 
@@ -89,9 +89,8 @@ def _float(vector: Vector, _: SqlType) -> Vector:
     same, others = true_rows(alike), true_rows(~alike)
     padded = values[others].astype("S32")
     padded[np.isnan(values[others]) & np.signbit(values[others])] = b"-nan"
-    starts = np.arange(len(padded)) * padded.itemsize
-    rest = cut(VARCHAR, padded.view(np.uint8), starts, starts + np.char.str_len(padded))
-    return interleave(VARCHAR, len(values), [(same, text.take(same)), (others, rest)])
+    parts = [(same, text.take(same)), (others, unpadded(padded))]
+    return interleave(VARCHAR, len(values), parts)
 
 
 @caster(operator.attrgetter("is_temporal"), _TEXT)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
@@ -14,17 +13,22 @@ from engine import types
 from engine.columns import nested
 from engine.columns.combine import interleave
 from engine.columns.vector import Boxed, Vector, booleans, constant
-from engine.errors import DataError
+from engine.errors import BindError, DataError
+from engine.functions.evaluate import constant_value
 from engine.functions.parsing import matches
-from engine.functions.registry import per_value, scalar
+from engine.functions.registry import call, macro, per_value, scalar
 from engine.functions.strings import MARK, split_at_marks
+from engine.functions.structs import pack
 from engine.functions.text import size
+from engine.plan.expr import Call, Expr, Literal
 from engine.types import BOOLEAN, INTEGER, VARCHAR, SqlType
 
 _TEXTS = types.list_of(VARCHAR)
-# What may hide a parenthesis, or else the opening of a capturing group.
+_WANTED = "(?P<wanted>"
+# What may hide a parenthesis, the opening of a capturing group, or another parenthesis.
 _TOKEN = re.compile(
-    r"\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^]])*\]|(?P<group>\((?:\?P?<\w+>|(?!\?)))",
+    r"\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^]])*\]|(?P<group>\((?:\?P?<\w+>|(?!\?)))"
+    r"|[()]",
     re.DOTALL,
 )
 _GLOB = re.compile(r"\\(?P<escaped>.)|\[(?P<negated>!?)(?P<set>.[^]]*)\]|.", re.DOTALL)
@@ -66,7 +70,7 @@ def _only_group(pattern: str, wanted: int) -> str | None:
     def rewrite(token: re.Match[str]) -> str:
         if not token["group"]:
             return token[0]
-        return "(?P<wanted>" if next(numbers) == wanted else "(?:"
+        return _WANTED if next(numbers) == wanted else "(?:"
 
     rewritten = _TOKEN.sub(rewrite, f"({pattern})")
     return rewritten if 0 <= wanted < next(numbers) else None
@@ -111,6 +115,21 @@ def extract(value: Vector, pattern: str, group: int = 0, options: str = "") -> V
     return Boxed(VARCHAR, pc.coalesce(found, nothing.array[0]))
 
 
+@macro("regexp_extract")
+def _extract_named(value: Expr, pattern: Expr, names: Expr, *options: Expr) -> Expr | None:
+    """Given a list of names in place of the group, a struct of the groups."""
+    if not names.type.is_nested:
+        return None
+    listed = constant_value(names, _TEXTS, "the list of names")
+    fields = listed.as_py() if listed is not None else []
+    if not (fields and all(fields) and len(set(map(str.lower, fields))) == len(fields)):
+        raise BindError("regexp_extract needs one or more different names")
+    groups = (Literal(number + 1, INTEGER) for number in range(len(fields)))
+    parts = (call("regexp_extract", value, pattern, group, *options) for group in groups)
+    struct = pack(**dict(zip(fields, parts, strict=True)))
+    return Call("case", (call("is null", value), Literal(None, struct.type), struct), struct.type)
+
+
 @_regex_function("regexp_extract_all", optional=[INTEGER, VARCHAR], returns=_TEXTS)
 def extract_all(value: Vector, pattern: str, group: int = 0, options: str = "") -> Vector:
     """Every match, or one group of each, as a list."""
@@ -121,6 +140,9 @@ def extract_all(value: Vector, pattern: str, group: int = 0, options: str = "") 
     offsets, pieces = split_at_marks(marked)
     places = nested.spans(offsets[:-1] + 2, np.diff(offsets) // 3, 3)
     offsets, found = nested.offsets_of(np.diff(offsets) // 3), pieces.take(places)
+    if not _matches_nothing(_group_body(named)):
+        # Such a group is empty only where it took no part in the match.
+        found = found.masked(size(found) > 0)
     if not _matches_nothing(named):
         return nested.lists(_TEXTS, offsets, found)
     # RE2 skips an empty match right after another match, and DuckDB does not.
@@ -131,6 +153,15 @@ def extract_all(value: Vector, pattern: str, group: int = 0, options: str = "") 
     return nested.lists(
         _TEXTS, slots[offsets], interleave(VARCHAR, slots[-1], [(slots[:-1], found), blanks])
     )
+
+
+def _group_body(named: str) -> str:
+    start, depth = named.index(_WANTED) + len(_WANTED), 1
+    for token in _TOKEN.finditer(named, start):
+        depth += token[0].startswith("(") - (token[0] == ")")
+        if not depth:
+            break
+    return named[start : token.start()]
 
 
 def _matches_nothing(pattern: str) -> bool:
@@ -157,7 +188,7 @@ def _replace_first(value: Vector, pattern: str, replacement: str, groups: int) -
             pc.replace_substring_regex(value.array, pattern, replacement, max_replacements=1),
         )
 
-    def shift(reference: re.Match[str]) -> Any:
+    def shift(reference: re.Match[str]) -> str:
         return f"\\{int(reference[1]) + 1}" if reference[1].isdigit() else reference[0]
 
     shifted = re.sub(r"\\(.)", shift, replacement) + f"\\{groups + 2}"
@@ -182,7 +213,7 @@ def split(value: Vector, pattern: str, options: str = "") -> Vector:
     offsets, pieces = split_at_marks(marked)
     empty, several = size(pieces) == 0, np.diff(offsets) > 3
     leading = several & empty[offsets[:-1]] & empty.take(offsets[:-1] + 1, mode="clip")
-    trailing = (np.diff(offsets) > 1) & empty[offsets[1:] - 1] & empty[offsets[1:] - 2]
+    trailing = (np.diff(offsets) > 1) & empty[offsets[1:] - 1] & empty[(offsets[1:] - 2).clip(0)]
     counts = np.diff(offsets) // 2 + 1 - leading - trailing
     kept = pieces.take(nested.spans(offsets[:-1] + 2 * leading, counts, 2))
     return nested.lists(_TEXTS, nested.offsets_of(counts), kept)

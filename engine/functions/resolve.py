@@ -15,15 +15,15 @@ from engine.plan.expr import Expr
 _LACKING = re.compile(
     r"""
     (array|list|map|struct|json|variant|enum|union|uuid|parse|current|collate|icu|pg|st|has|inet
-        |to|from|make|bitstring|get|format|histogram|arg|url|md5|sha|jaro|decimal|approx)_\w+
-    |\w+_(grapheme|json|description|escape|comparable|similarity|error)
-    |aggregate|ago|alias|apply|assert_true|bar|binom|bit_position|bitstring|can_cast_implicitly
-    |cast_to_type|combine|constant_or_null|create_sort_key|currval|damerau_levenshtein|decode
-    |equi_width_bins|finalize|formatreadable\w+|generate_subscripts|getvariable|grade_up|hash
-    |histogram|invoke|jaccard|json|lttb|nextval|normalized_interval|path_join|printf|format|reduce
-    |regexp_split_to_table|remap_struct|replace_type|set_bit|setseed|sha1|sha256|sleep_ms|stats
-    |switch|txid_current|unbin|unhex|uuid|uuidv[47]|vector_type|version|session_user|user|try
-    |reservoir_quantile|gen_random_uuid|base64|unnest
+        |to|from|make|bitstring|get|format|histogram|arg|url|md5|jaro|decimal|approx|__\w+?)_\w+
+    |\w+_(grapheme|json|description|escape|comparable|aggr|type|state)
+    |add|alias|assert_true|bar|base64|binom|bit_position|bitstring|can_cast_implicitly|combine
+    |constant_or_null|create_sort_key|currval|damerau_levenshtein|divide|equi_width_bins|favg
+    |finalize|formatreadable\w+|gen_random_uuid|generate_subscripts|getvariable|grade_up|hash
+    |hive_partition_component|in_search_path|index_key|invoke|is_histogram_other_bin|jaccard|json
+    |lttb|multiply|nextval|normalized_interval|path_join|reduce|regexp_split_to_table|remap_struct
+    |session_user|set_bit|setseed|setval|sha1|sha256|sleep_ms|stats|subtract|sum_no_overflow|switch
+    |try|txid_current|unbin|unpivot_list|user|uuid|uuidv[47]|version|vertex_extract|write_log
     """,
     re.VERBOSE,
 )

@@ -38,13 +38,16 @@ def _to_whole(args: Sequence[Expr]) -> Signature | None:
     return _to_digits(args) if type.is_decimal or type.is_float else Signature((DOUBLE,), DOUBLE)
 
 
-def _to_digits(args: Sequence[Expr]) -> Signature | None:
+def _to_digits(args: Sequence[Expr], carries: bool = True) -> Signature | None:
     if len(args) not in (1, 2):
         return None
     type = result = args[0].type
     if type.is_decimal:
         digits = constant_value(args[1], INTEGER, "a DECIMAL's digits") if args[1:] else 0
-        result = types.decimal(type.precision, min(max(digits or 0, 0), type.scale))
+        grows = carries and not type.scale and -type.precision <= (digits or 0) < 0
+        result = types.decimal(
+            min(type.precision + grows, MAX_PRECISION), min(max(digits or 0, 0), type.scale)
+        )
     elif not type.is_numeric or type.name.startswith("U"):
         type = result = HUGEINT if type is types.UBIGINT else BIGINT
     return Signature((type, INTEGER)[: len(args)], result)
@@ -117,7 +120,8 @@ scalar("round", typer=_to_digits, doc="To so many digits, or none; halves go awa
 scalar("round_even", "roundbankers", typer=_to_digits, doc="As `round`; halves go to even.")(
     functools.partial(_round, np.rint, _half_even)
 )
-scalar("trunc", typer=_to_digits, doc="To so many digits, or none, towards zero.")(
+_truncating = functools.partial(_to_digits, carries=False)
+scalar("trunc", typer=_truncating, doc="To so many digits, or none, towards zero.")(
     functools.partial(_round, np.trunc, lambda kept, _, __: np.zeros(len(kept), np.bool_))
 )
 scalar("ceil", "ceiling", typer=_to_whole, doc="The next whole number up.")(

@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
@@ -24,9 +24,9 @@ from engine.errors import DataError
 from engine.functions.aggregate_registry import AggregateBuilder, aggregate, derived_aggregate
 from engine.functions.aggregates import add_floats, same_type
 from engine.functions.coerce import cast
-from engine.functions.registry import Signature, call, fixed, scalar
+from engine.functions.registry import call, fixed, scalar
 from engine.kernels.jit import Array
-from engine.plan.expr import Expr
+from engine.plan.expr import Expr, Literal
 from engine.types import DOUBLE, SqlType
 
 # A field "x" is the mean of x, and "xxy" the sum of (x - its mean)^2 * (y - its mean).
@@ -111,6 +111,10 @@ def _kurtosis(s: Any) -> Array:
     return np.asarray((s.n - 1) * ((s.n + 1) * ratio - 3 * (s.n - 1)) / ((s.n - 2) * (s.n - 3)))
 
 
+def _correlation(s: Any) -> Array:
+    return np.asarray(s.xy / (np.sqrt(s.xx) * np.sqrt(s.yy)))
+
+
 def _variance(s: Any, lost: int) -> Array:
     variance = np.where(s.n > 1, s.xx / (s.n - lost), 0.0)
     if not np.isfinite(variance).all():
@@ -173,7 +177,7 @@ for _names, _doc, *_formulas in (
 for _names, _doc, *_formulas in (
     ("covar_pop", "The population covariance.", lambda s: s.xy / s.n),
     ("covar_samp", "The sample covariance.", lambda s: s.xy / (s.n - 1), lambda s: s.n > 1),
-    ("corr", "Pearson's correlation.", lambda s: s.xy / (np.sqrt(s.xx) * np.sqrt(s.yy))),
+    ("corr", "Pearson's correlation.", _correlation),
     ("regr_avgx", "The mean of x over the pairs (y, x).", lambda s: s.x),
     ("regr_avgy", "The mean of y over the pairs (y, x).", lambda s: s.y),
     ("regr_sxx", "The sum of the squared deviations of x.", lambda s: s.xx),
@@ -184,18 +188,15 @@ for _names, _doc, *_formulas in (
     (
         "regr_r2",
         "The share of the variance of y that the line explains.",
-        lambda s: np.where(s.yy != 0, s.xy / s.xx * s.xy / s.yy, 1.0),
+        lambda s: np.where(s.yy != 0, _correlation(s) ** 2, 1.0),
         lambda s: s.xx != 0,
     ),
 ):
     _statistic(_names, "$relation", _doc, *_formulas)
 
 
-def _pairs(args: Sequence[Expr]) -> Signature | None:
-    return Signature((DOUBLE, DOUBLE), types.UINTEGER) if len(args) == 2 else None
-
-
-@derived_aggregate("regr_count", typer=_pairs)
+@derived_aggregate("regr_count", typer=fixed((DOUBLE, DOUBLE), types.UINTEGER))
 def pair_count(aggregated: AggregateBuilder, y: Expr, x: Expr) -> Expr:
     """The number of pairs without a NULL."""
-    return cast(aggregated("count", call("+", y, x)), types.UINTEGER)
+    state = aggregated("$relation", y, x)
+    return cast(call("struct_extract", state, Literal("n", types.VARCHAR)), types.UINTEGER)

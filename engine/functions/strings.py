@@ -87,6 +87,12 @@ def cut(type: SqlType, data: Array, starts: Array, ends: Array) -> Vector:
     return strings(type, offsets, out)
 
 
+def unpadded(padded: Array) -> Vector:
+    """The strings of a NumPy array of bytes."""
+    starts = np.arange(len(padded)) * padded.itemsize
+    return cut(VARCHAR, padded.view(np.uint8), starts, starts + np.char.str_len(padded))
+
+
 def joined(*pieces: Vector | str, skip_nulls: bool = False) -> Vector:
     """Each row's pieces, end to end."""
     vectors = [piece for piece in pieces if isinstance(piece, Vector)]

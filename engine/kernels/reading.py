@@ -165,8 +165,6 @@ def _clock(data: Any, place: Any, end: Any) -> Any:
         second = max(second, 0) if place == end else second
         if _byte(data, place, end) == _POINT:
             nanos, place = _nanos(data, place + 1, end)
-    elif place < end:
-        return -1, place
     nanos += ((hour * 60 + minute) * 60 + second) * 10**9
     return nanos if 0 <= minute < 60 and 0 <= second < 60 and nanos <= 86_400 * 10**9 else -1, place
 

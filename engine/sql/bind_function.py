@@ -277,10 +277,16 @@ def _function(bind: ExprBinder, node: exp.Anonymous) -> Expr:
     match node.expressions:
         case [] if name in CLOCKS:
             return _now(node, CLOCKS[name])
+        case [value] if name == "age":
+            return call(name, cast(_now(node, types.DATE), types.TIMESTAMP), bind(value))
+        case [value] if name == "ago":
+            return call("-", _now(node, types.TIMESTAMPTZ), bind(value))
         case [value] if name == "date":
             return _typed(bind(value), types.DATE)
         case [lists, exp.Lambda() as each] if name in lambdas.TRANSFORMS + lambdas.FILTERS:
             return _lambda(bind, name, bind(lists), each.expressions, each.this)
+        case [] if name == "map":
+            return call(name, resolve("list_value", []), resolve("list_value", []))
         case _ if name == "struct_pack":
             return _struct(bind, node)
     if function := bind.scope.catalog.functions.get(name):
