@@ -27,6 +27,11 @@ class Expr:
         """The columns that the expression reads."""
         return frozenset()
 
+    @property
+    def size(self) -> int:
+        """How many parts it has when written out."""
+        return 1
+
 
 class Column(Expr):
     """One column of one plan. It equals only itself: the name is for people."""
@@ -84,6 +89,10 @@ class Call(Node, Expr):
     def columns(self) -> frozenset[Column]:
         return columns_of(self.args)
 
+    @functools.cached_property
+    def size(self) -> int:
+        return 1 + sum([arg.size for arg in self.args])
+
 
 @node
 class SortKey(Node):
@@ -134,10 +143,11 @@ def columns_of(exprs: Iterable[Expr]) -> frozenset[Column]:
 
 def walk(expr: Expr) -> Iterator[Expr]:
     """`expr` and all that it contains, in reading order."""
-    yield expr
-    if isinstance(expr, Call):
-        for arg in expr.args:
-            yield from walk(arg)
+    pending = [expr]
+    while pending:
+        yield (part := pending.pop())
+        if isinstance(part, Call):
+            pending.extend(reversed(part.args))
 
 
 def substitute(expr: Expr, replacements: Mapping[Column, Expr]) -> Expr:

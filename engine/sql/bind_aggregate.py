@@ -111,8 +111,9 @@ class GroupBinder(ExprBinder):
             return Call(expr.name, tuple(args), expr.type)
         if expr in self._lost:
             mention = self._mentions.get(expr)
+            name = name_of(mention) if mention else expr
             raise BindError(
-                f'column "{name_of(mention) if mention else expr}" must be in GROUP BY or inside an aggregate',
+                f'column "{name}" must be in GROUP BY or inside an aggregate',
                 span=span_of(mention) if mention else None,
                 hint="add it to GROUP BY, or take its min or max",
             )

@@ -36,6 +36,8 @@ from engine.sql.syntax import consume, name_of, span_of, unsupported
 
 F = TypeVar("F", bound=Callable[..., Expr])
 
+MAX_ALIAS_SIZE = 50_000
+
 _BINDERS: dict[type[exp.Expr], Callable[[ExprBinder, Any], Expr]] = {}
 
 
@@ -114,6 +116,9 @@ class ExprBinder:
             definition = self.aliases[name]
             with self.hiding(name):
                 self._bound_aliases[name] = self(definition)
+            if self._bound_aliases[name].size > MAX_ALIAS_SIZE:
+                message = f'written out, "{name}" has more than {MAX_ALIAS_SIZE:,} parts'
+                raise BindError(message, hint="compute some of the aliases in a subquery")
         return self._bound_aliases[name] if name in self.aliases else None
 
     @contextlib.contextmanager

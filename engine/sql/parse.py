@@ -25,7 +25,7 @@ _DIALECT = DuckDB()
 _OPAQUE = frozenset(_DIALECT.tokenizer_class.COMMANDS)
 # Calls with a syntax of their own. sqlglot rewrites many other functions into one another.
 _SPECIAL_CALLS = {
-    *("CAST", "TRY_CAST", "EXTRACT", "SUBSTRING", "TRIM", "POSITION", "OVERLAY"),
+    *("CAST", "TRY_CAST", "SUBSTRING", "TRIM", "POSITION", "OVERLAY"),
     *("ALL", "ANY", "SOME", "EXISTS", "CASE", "COLUMNS"),
 }
 _KNOWN_CALLS = (
@@ -87,6 +87,8 @@ def parse(tokens: list[Token], sql: str) -> exp.Expr:
     try:
         [tree] = _DIALECT.parser().parse(list(_mended(tokens)), sql)
     except sqlglot.errors.ParseError as error:
+        if isinstance(error.__cause__ or error.__context__, RecursionError):
+            raise _too_deep(None) from None
         raise _syntax_error(error, tokens) from None
     except RecursionError:
         raise _too_deep(None) from None
@@ -109,7 +111,7 @@ def unexpected(token: Token) -> ParseError:
 
 def _with_signs_apart(sql: str) -> list[Token]:
     """sqlglot takes the sign in `1e2-1` for part of the number, so it is read as a blank."""
-    signs: list[Token] = []
+    signs: dict[int, Token] = {}
     while True:
         tokens, characters = list(_opened(sql)), None
         for token in tokens:
@@ -121,9 +123,13 @@ def _with_signs_apart(sql: str) -> list[Token]:
                     start, stop = (token.start + place for place in sign.span())
                     characters[start:stop] = " " * (stop - start)
                     if kind := _DIALECT.tokenizer_class.SINGLE_TOKENS.get(sign[0]):
-                        signs.append(Token(kind, sign[0], token.line, token.col, start, start))
+                        signs[start] = Token(kind, sign[0], token.line, token.col, start, start)
         if characters is None:
-            return sorted(tokens + signs, key=lambda token: token.start) if signs else tokens
+            return (
+                sorted([*tokens, *signs.values()], key=lambda token: token.start)
+                if signs
+                else tokens
+            )
         sql = "".join(characters)
 
 
@@ -180,19 +186,16 @@ def _too_deep(span: Span | None) -> ParseError:
 
 def _mended(tokens: list[Token]) -> Iterator[Token]:
     numbers = itertools.count(1)
+    tokens = _with_date_parts(tokens)
     for place, token in enumerate(tokens):
-        spot = token.line, token.col, token.start, token.end
         if token.token_type is TokenType.PLACEHOLDER:
             # The tree does not keep the order of the text, so each `?` becomes `$n`.
-            yield Token(TokenType.PARAMETER, "$", *spot)
-            yield Token(TokenType.NUMBER, str(next(numbers)), *spot)
+            yield _token(TokenType.PARAMETER, "$", token)
+            yield _token(TokenType.NUMBER, str(next(numbers)), token)
         elif _is_plain_call(tokens, place):
             # Under a name that sqlglot does not know, a call stays as it was written.
             kind = TokenType.VAR if token.token_type in _TYPE_TOKENS else token.token_type
-            yield Token(kind, token.text + " ", *spot, token.comments)
-        elif place > 1 and tokens[place - 2].text.upper() == "EXTRACT" and _is_part(tokens, place):
-            # sqlglot rewrites some parts of EXTRACT into functions, unless they are quoted.
-            yield Token(TokenType.STRING, token.text, *spot)
+            yield _token(kind, token.text + " ", token)
         else:
             yield token
 
@@ -209,9 +212,21 @@ def _is_plain_call(tokens: list[Token], place: int) -> bool:
     return name in _KNOWN_CALLS and token.token_type in _NAME_TOKENS
 
 
-def _is_part(tokens: list[Token], place: int) -> bool:
-    around = [token.token_type for token in tokens[place - 1 : place + 2 : 2]]
-    return around == [TokenType.L_PAREN, TokenType.FROM]
+def _with_date_parts(tokens: list[Token]) -> list[Token]:
+    """EXTRACT(part FROM x) as date_part('part', x), which sqlglot will leave as it is."""
+    mended = list(tokens)
+    for place, token in enumerate(tokens[:-4]):
+        if token.token_type is TokenType.VAR and token.text.upper() == "EXTRACT":
+            opening, part, word = tokens[place + 1 : place + 4]
+            if (opening.token_type, word.token_type) == (TokenType.L_PAREN, TokenType.FROM):
+                mended[place] = _token(TokenType.VAR, "date_part", token)
+                mended[place + 2] = _token(TokenType.STRING, part.text.lower(), part)
+                mended[place + 3] = _token(TokenType.COMMA, ",", word)
+    return mended
+
+
+def _token(kind: TokenType, text: str, at: Token) -> Token:
+    return Token(kind, text, at.line, at.col, at.start, at.end, at.comments)
 
 
 def _has_alias(tokens: list[Token], opening: int) -> bool:

@@ -58,6 +58,9 @@ def _items(node: exp.Expr, scope: Scope) -> Iterator[Item]:
     elif found := [e for e in node.walk(prune=_is_query) if isinstance(e, exp.Columns)]:
         for item in _columns(found[0], scope):
             yield Item(node.alias or item.name, _with_column(node.unalias(), item, scope))
+    elif not node.alias and node.find(exp.Query) and any(e.clause for e in scope.outwards()):
+        # Nobody sees this name, and spelling it out at every level would take quadratic time.
+        yield Item("subquery", node)
     else:
         name = column_name(node)
         if isinstance(bare := without_parentheses(node), exp.Column):

@@ -33,6 +33,8 @@ from engine.plan.logical import (
 )
 from engine.plan.rel import Rel
 
+_LARGE = 200
+
 
 @rule(Pattern(Filter, Pattern(Filter)))
 def filter_merge(_: Context, top: Filter, bottom: Filter) -> Iterator[Rel]:
@@ -43,8 +45,9 @@ def filter_merge(_: Context, top: Filter, bottom: Filter) -> Iterator[Rel]:
 def filter_project_transpose(_: Context, filter: Filter, project: Project) -> Iterator[Rel]:
     definitions = dict(project.items)
     if not any(is_volatile(definitions[column]) for column in filter.uses):
-        conjuncts = (substitute(conjunct, definitions) for conjunct in filter.conjuncts)
-        yield Project(filtered(project.input, conjuncts), project.items)
+        conjuncts = [substitute(conjunct, definitions) for conjunct in filter.conjuncts]
+        if all(map(_stays_small, filter.conjuncts, conjuncts)):
+            yield Project(filtered(project.input, conjuncts), project.items)
 
 
 @rule(Pattern(Filter, Pattern(Aggregate, where=lambda aggregate: bool(aggregate.keys))))
@@ -141,7 +144,8 @@ def project_merge(_: Context, top: Project, bottom: Project) -> Iterator[Rel]:
     uses = Counter(part for _, expr in top.items for part in walk(expr) if part in computed)
     if all(count == 1 for count in uses.values()):
         items = tuple((column, substitute(expr, definitions)) for column, expr in top.items)
-        yield Project(bottom.input, items)
+        if all(_stays_small(old, new) for (_, old), (_, new) in zip(top.items, items, strict=True)):
+            yield Project(bottom.input, items)
 
 
 @rule(Pattern(Project))
@@ -155,6 +159,11 @@ def pushed_below(filter: Filter, rel: Rel, columns: frozenset[Column]) -> Iterat
     below, above = _split(filter.conjuncts, _reads_only(columns))
     if below:
         yield filtered(rel.with_inputs([filtered(rel.inputs[0], below)]), above)
+
+
+def _stays_small(before: Expr, after: Expr) -> bool:
+    """Definitions that are put into one another, level after level, grow without bound."""
+    return after.size <= max(before.size, _LARGE) or isinstance(before, Column)
 
 
 def _tightened(join: Join, conjuncts: Iterable[Expr]) -> JoinKind:

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 from engine.functions.evaluate import is_plain_test
 from engine.functions.registry import is_volatile
-
 from engine.plan.expr import Expr, connect, expressions_in, substitute
 from engine.plan.logical import (
     Aggregate,
@@ -25,7 +24,7 @@ from engine.plan.sharing import RecursiveUnion, Share, SharedScan, With
 from engine.plan.window import Window
 
 # Copies of copies grow exponentially, so a share with more nodes than this in all stays one.
-_MOST_COPIED_NODES = 400
+_MOST_COPIED_NODES = 150
 _ORDER_FREE = ("count", "min", "max", "sum", "$sum0")
 
 
@@ -51,7 +50,9 @@ def share_subplans(root: Rel, rewrite: Callable[[Rel], Rel], least_rows: int) ->
 def is_repeatable(rel: Rel) -> bool:
     """Whether every run gives the same rows, in whatever order the rows come."""
     for each in rel.walk():
-        if isinstance(each, Limit | Window) or any(map(is_volatile, expressions_in(each.attributes))):
+        if isinstance(each, Limit | Window) or any(
+            map(is_volatile, expressions_in(each.attributes))
+        ):
             return False
         for call in each.calls if isinstance(each, Aggregate) else ():
             if call.name not in _ORDER_FREE or (call.name == "sum" and call.output.type.is_float):
