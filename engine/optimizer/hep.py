@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from engine.optimizer.listener import Listener
-from engine.optimizer.rule import Rule, RuleMatch, Transformation
+from engine.optimizer.rule import Rule, RuleMatch, Transformation, operands_for
 from engine.plan.rel import Rel
 
 
@@ -42,7 +42,7 @@ class _Pass:
     """One set of rules, to a fixpoint. A node with several parents is rewritten once."""
 
     def __init__(self, planner: HepPlanner, step: RuleSet) -> None:
-        self._planner, self._rules, self._allowance = planner, step.rules, step.limit
+        self._planner, self._rules, self._allowance = planner, tuple(step.rules), step.limit
         moves = self._apply_first, self._rewrite_inputs
         self._first, self._second = moves if step.order is MatchOrder.TOP_DOWN else moves[::-1]
         self._by_class: dict[type[Rel], list[Rule]] = {}
@@ -68,7 +68,8 @@ class _Pass:
     def _apply_first(self, rel: Rel) -> Rel:
         kind = type(rel)
         if (rules := self._by_class.get(kind)) is None:
-            rules = self._by_class[kind] = [rule for rule in self._rules if rule.pattern.fits(kind)]
+            operands = operands_for(self._rules, kind)
+            rules = self._by_class[kind] = [rule for rule, depth in operands if not depth]
         for rule in rules if self._allowance > 0 else ():
             for rels in rule.pattern.bindings(rel, _itself):
                 if (result := self._fire(rule, rels)) is not None:

@@ -18,7 +18,7 @@ from engine.optimizer.rewrite.decorrelate import decorrelate
 from engine.optimizer.rewrite.join_order import order_joins
 from engine.optimizer.rewrite.prune import prune_columns
 from engine.optimizer.rewrite.share import share_subplans
-from engine.optimizer.rule import Rule
+from engine.optimizer.rule import Rule, Stage
 from engine.optimizer.rules import (
     aggregate,
     analytic,
@@ -158,14 +158,17 @@ class Optimized:
 
     @property
     def rules_used(self) -> frozenset[str]:
-        """The rewrites that fired, and the rules that led to the cheapest plan."""
-        steps = (step for each in self.best[1].values() for step in self.search.planner.trace(each))
-        return self.rewrites_fired.union(step.rule.name for step in steps)
+        """The rewrites and substitutions, and the rules that led to the cheapest plan."""
+        planner = self.search.planner
+        steps = (step for member in self.best[1].values() for step in planner.trace(member))
+        substitutions = (rule for rule in planner.fruitful if rule.stage is Stage.SUBSTITUTE)
+        rules = (*substitutions, *(step.rule for step in steps))
+        return self.rewrites_fired.union(rule.name for rule in rules)
 
     @property
     def rules_fired(self) -> frozenset[str]:
-        """The rules that had a new result, whether or not that won."""
-        return self.rewrites_fired.union(self.search.planner.provenance.values())
+        """The rules that had a result, whether or not that won."""
+        return self.rewrites_fired.union(rule.name for rule in self.search.planner.fruitful)
 
     def fragments_of(self, plan: Rel, members: Mapping[Rel, Rel]) -> list[Fragment]:
         """Any plan from the memo, ready to run."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -96,3 +97,14 @@ def rule(
     return lambda on_match: Rule(
         on_match.__name__, pattern, on_match, switches, stage, matches, prunes_old
     )
+
+
+@functools.lru_cache(maxsize=4096)
+def operands_for(rules: tuple[Rule, ...], node_class: type[Any]) -> list[tuple[Rule, int]]:
+    """Each rule that has an operand for such a node, with the operand's distance from the top."""
+    return [
+        (rule, depth)
+        for rule in rules
+        for operand, depth in rule.pattern.operands
+        if operand.fits(node_class)
+    ]

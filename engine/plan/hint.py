@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import enum
-import functools
 
 from engine.plan.expr import Column
-from engine.plan.node import Node, node
+from engine.plan.node import Node, derived, node
 from engine.plan.rel import Rel
 
 
@@ -42,6 +41,6 @@ class Hinted(Rel):
     input: Rel
     hints: tuple[Hint, ...]
 
-    @functools.cached_property
+    @derived
     def uses(self) -> frozenset[Column]:
         return frozenset()

@@ -4,22 +4,39 @@ from __future__ import annotations
 
 import dataclasses
 import operator
-from collections.abc import Callable
-from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, dataclass_transform
 
 T = TypeVar("T", bound="Node")
+
+if TYPE_CHECKING:
+    from functools import cached_property as derived
+else:
+
+    class derived:
+        """`functools.cached_property`, less the lock that makes it slow in Python 3.11."""
+
+        def __init__(self, compute):
+            self._compute, self._name, self.__doc__ = compute, compute.__name__, compute.__doc__
+
+        def __get__(self, instance, owner=None):
+            if instance is None:
+                return self
+            setattr(instance, self._name, value := self._compute(instance))
+            return value
+
+
+__all__ = ["Node", "derived", "node"]
 
 
 class Node:
     """The base of `@node` classes. Two nodes are equal if their classes and fields are."""
 
     field_names: ClassVar[tuple[str, ...]] = ()
-    _fields_of: ClassVar[Callable[[Any], tuple[Any, ...]]]
     _hash: int | None = None
 
     @property
     def field_values(self) -> tuple[Any, ...]:
-        return type(self)._fields_of(self)
+        return tuple([getattr(self, name) for name in self.field_names])
 
     def replace(self, **changes: Any) -> Self:
         fields = zip(self.field_names, self.field_values, strict=True)
@@ -46,7 +63,5 @@ def node(cls: type[T]) -> type[T]:
     cls = dataclasses.dataclass(eq=False)(cls)
     names = cls.field_names = tuple(field.name for field in dataclasses.fields(cls))  # type: ignore[arg-type]
     if len(names) > 1:
-        cls._fields_of = operator.attrgetter(*names)
-    else:
-        cls._fields_of = lambda self: tuple(getattr(self, name) for name in names)
+        cls.field_values = property(operator.attrgetter(*names))  # type: ignore[assignment,method-assign]
     return cls

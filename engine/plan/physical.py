@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import enum
-import functools
 from typing import NamedTuple
 
 from engine.plan import logical
 from engine.plan.expr import Column, Expr
 from engine.plan.logical import JoinKind, Mark
-from engine.plan.node import node
+from engine.plan.node import derived, node
 from engine.plan.rel import Rel
 from engine.plan.traits import (
     BROADCAST,
@@ -26,7 +25,7 @@ from engine.plan.traits import (
 class Prel(Rel):
     """A physical relation. Unless it says otherwise, rows stay where they are, in their order."""
 
-    @functools.cached_property
+    @derived
     def traits(self) -> Traits:
         return self.inputs[0].traits
 
@@ -35,14 +34,14 @@ class Prel(Rel):
 class ScanPrel(Prel, logical.Scan):
     distribution: Distribution
 
-    @functools.cached_property
+    @derived
     def traits(self) -> Traits:
         return physical(self.distribution)
 
 
 @node
 class ValuesPrel(Prel, logical.Values):
-    @functools.cached_property
+    @derived
     def traits(self) -> Traits:
         return physical(SINGLETON)
 
@@ -59,7 +58,7 @@ class FilterPrel(Prel, logical.Filter):
 
 @node
 class ProjectPrel(Prel, logical.Project):
-    @functools.cached_property
+    @derived
     def traits(self) -> Traits:
         kept = {expr: column for column, expr in self.items if isinstance(expr, Column)}
         return self.input.traits.through(
@@ -80,7 +79,7 @@ class Phase(enum.Enum):
 class AggPrel(Prel, logical.Aggregate):
     phase: Phase = Phase.ONLY
 
-    @functools.cached_property
+    @derived
     def traits(self) -> Traits:
         return physical(self.input.traits.distribution.through({key: key for key in self.keys}))
 
@@ -94,7 +93,7 @@ class HashAggPrel(AggPrel):
 class StreamAggPrel(AggPrel):
     """Its input is sorted by its keys, if it has any."""
 
-    @functools.cached_property
+    @derived
     def traits(self) -> Traits:
         return self.input.traits.through({key: key for key in self.keys})
 
@@ -121,7 +120,7 @@ class JoinPrel(Prel):
     residual: tuple[Expr, ...]
     mark: Mark | None = None
 
-    @functools.cached_property
+    @derived
     def columns(self) -> tuple[Column, ...]:
         left, right = (self.build, self.probe) if self.swapped else (self.probe, self.build)
         return left.columns + (right.columns if self.kind.emits_pairs else self.defines)
@@ -134,7 +133,7 @@ class JoinPrel(Prel):
     def keeps_unmatched_probe(self) -> bool:
         return self.kind.keeps_unmatched_right if self.swapped else self.kind.keeps_unmatched_left
 
-    @functools.cached_property
+    @derived
     def traits(self) -> Traits:
         return physical(self.distribution)
 
@@ -168,7 +167,7 @@ class CorrelatePrel(NestedLoopJoinPrel):
 class MergeJoinPrel(JoinPrel):
     """Both inputs are sorted by the keys, and only rows near the current key are held."""
 
-    @functools.cached_property
+    @derived
     def traits(self) -> Traits:
         keeps_order = self.kind in (JoinKind.INNER, JoinKind.SEMI, JoinKind.ANTI)
         return physical(self.distribution, self.probe.traits.collation if keeps_order else ())
@@ -179,7 +178,7 @@ class SortPrel(Prel):
     input: Rel
     order: Collation
 
-    @functools.cached_property
+    @derived
     def traits(self) -> Traits:
         return physical(self.input.traits.distribution, self.order)
 
@@ -200,7 +199,7 @@ class LimitPrel(Prel):
 
 @node
 class UnionAllPrel(Prel, logical.UnionAll):
-    @functools.cached_property
+    @derived
     def traits(self) -> Traits:
         return physical(self.branches[0].traits.distribution.through({}))
 
@@ -221,7 +220,7 @@ class Exchange(Prel):
 class UnionExchange(Exchange):
     """Every row goes to the one receiver."""
 
-    @functools.cached_property
+    @derived
     def traits(self) -> Traits:
         return physical(SINGLETON)
 
@@ -232,7 +231,7 @@ class SingleMergeExchange(Exchange):
 
     order: Collation
 
-    @functools.cached_property
+    @derived
     def traits(self) -> Traits:
         return physical(SINGLETON, self.order)
 
@@ -243,7 +242,7 @@ class HashToRandomExchange(Exchange):
 
     keys: tuple[Column, ...]
 
-    @functools.cached_property
+    @derived
     def traits(self) -> Traits:
         return physical(hashed(self.keys))
 
@@ -254,7 +253,7 @@ class HashToMergeExchange(HashToRandomExchange):
 
     order: Collation
 
-    @functools.cached_property
+    @derived
     def traits(self) -> Traits:
         return physical(hashed(self.keys), self.order)
 
@@ -263,7 +262,7 @@ class HashToMergeExchange(HashToRandomExchange):
 class RoundRobinExchange(Exchange):
     """Each receiver gets an equal share of the rows."""
 
-    @functools.cached_property
+    @derived
     def traits(self) -> Traits:
         return physical(RANDOM)
 
@@ -272,6 +271,6 @@ class RoundRobinExchange(Exchange):
 class BroadcastExchange(Exchange):
     """Every row goes to every receiver."""
 
-    @functools.cached_property
+    @derived
     def traits(self) -> Traits:
         return physical(BROADCAST)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, Self
 
 from engine.plan.expr import Column, Expr, columns_of, expressions_in, map_expressions
-from engine.plan.node import Node, node
+from engine.plan.node import Node, derived, node
 from engine.plan.traits import NONE, Traits
 
 
@@ -27,7 +26,7 @@ class Rel(Node):
         """The rules that a planner takes on when it first meets a node of this class."""
         return ()
 
-    @property
+    @derived
     def inputs(self) -> tuple[Rel, ...]:
         return self.field_values[: self.arity]
 
@@ -39,12 +38,12 @@ class Rel(Node):
     def rebuilt(self, inputs: Sequence[Rel], attributes: Sequence[Any]) -> Self:
         return type(self)(*inputs, *attributes)
 
-    @functools.cached_property
+    @derived
     def columns(self) -> tuple[Column, ...]:
         """By default, those of the inputs and then those that the node defines."""
-        return (*(column for input in self.inputs for column in input.columns), *self.defines)
+        return (*[column for input in self.inputs for column in input.columns], *self.defines)
 
-    @functools.cached_property
+    @derived
     def column_set(self) -> frozenset[Column]:
         return frozenset(self.columns)
 
@@ -53,18 +52,18 @@ class Rel(Node):
         """The columns that come into being here."""
         return ()
 
-    @functools.cached_property
+    @derived
     def uses(self) -> frozenset[Column]:
         """The columns that this node reads: from its inputs or, if correlated, from outside."""
         return columns_of(expressions_in(self.attributes)).difference(self.defines)
 
-    @functools.cached_property
+    @derived
     def outer_columns(self) -> frozenset[Column]:
         """The columns of enclosing queries that this tree reads."""
         read = self.uses.union(*(input.outer_columns for input in self.inputs))
         return read.difference(*(input.column_set for input in self.inputs))
 
-    @functools.cached_property
+    @derived
     def traits(self) -> Traits:
         return Traits(NONE)
 
@@ -88,7 +87,7 @@ class Rel(Node):
 class ManyInputs(Rel):
     """A relation whose first field is a tuple of inputs."""
 
-    @property
+    @derived
     def inputs(self) -> tuple[Rel, ...]:
         inputs: tuple[Rel, ...] = self.field_values[0]
         return inputs
@@ -103,7 +102,7 @@ class Alternatives(ManyInputs):
 
     choices: tuple[Rel, ...]
 
-    @functools.cached_property
+    @derived
     def columns(self) -> tuple[Column, ...]:
         return self.choices[0].columns
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from engine.optimizer.rule import Pattern, Rule
 from engine.optimizer.volcano.memo import RelSubset
-from engine.plan.node import node
+from engine.plan.node import derived, node
 from engine.plan.rel import Rel
 from engine.plan.traits import Convention, Traits
 
@@ -36,7 +36,7 @@ class AbstractConverter(Rel):
     input: Rel
     wanted: Traits
 
-    @functools.cached_property
+    @derived
     def traits(self) -> Traits:
         return self.wanted
 

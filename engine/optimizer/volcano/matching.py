@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from engine.optimizer.rule import Rule, RuleMatch, Stage
+from engine.optimizer.rule import Rule, RuleMatch, Stage, operands_for
 from engine.optimizer.volcano.memo import Member, RelSet, RelSubset
 from engine.plan.rel import Rel
 
@@ -52,12 +52,7 @@ class RuleIndex:
 
     def _operands_for(self, kind: type[Rel]) -> list[tuple[Rule, int]]:
         if kind not in self._operands:
-            self._operands[kind] = [
-                (rule, depth)
-                for rule in self.rules
-                for operand, depth in rule.pattern.operands
-                if operand.fits(kind)
-            ]
+            self._operands[kind] = operands_for(tuple(self.rules), kind)
         return self._operands[kind]
 
 

@@ -53,12 +53,15 @@ class VolcanoPlanner:
         self.budget = math.inf
         """After firing so many rules, the search ends as soon as it has a plan."""
         self.fired = 0
+        self.fruitful: set[Rule] = set()
+        """The rules that have had a result."""
         self.derivations: dict[Rel, RuleMatch] = {}
         """The match that made each member. Those of the input have none."""
         self.provenance: dict[Rel, str] = {}
         """The name of the rule in that match."""
         self._trait_defs, self._accepts = trait_defs, accepts
         self._met: set[type[Rel] | Convention] = set()
+        self._known: set[Rel] = set()
         self._pruned: set[Rel] = set()
         self._delivered: dict[RelSet, dict[Traits, None]] = defaultdict(dict)
         self._watchers: dict[RelSet, dict[RuleMatch, None]] = defaultdict(dict)
@@ -179,9 +182,10 @@ class VolcanoPlanner:
 
     def on_produce(self, member: Member) -> None:
         rel, convention = member.rel, member.traits.convention
-        if self._firing and rel not in self.derivations:
+        if self._firing and rel not in self._known:
             self.derivations[rel] = self._firing.match
             self.provenance[rel] = self._firing.match.rule.name
+        self._known.add(rel)
         if type(rel) not in self._met:
             self._meet(type(rel), rel.own_rules)
         if convention not in self._met:
@@ -199,6 +203,7 @@ class VolcanoPlanner:
             self.driver.on_require(subset)
 
     def on_rename(self, old: Rel, new: Rel) -> None:
+        self._known.add(new)
         if old in self._pruned:
             self.prune(new)
         if old in self.derivations:
@@ -244,6 +249,7 @@ class VolcanoPlanner:
     def _transform_to(
         self, match: RuleMatch, result: Rel | Transformation, home: RelSet, wanted: RelSubset | None
     ) -> None:
+        self.fruitful.add(match.rule)
         if match.rule.prunes_old:
             self.prune(match.rels[0])
         if isinstance(result, Transformation):
