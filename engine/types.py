@@ -36,7 +36,9 @@ class SqlType:
             case "STRUCT" if self.is_tuple:
                 return f"TUPLE({', '.join(str(type) for _, type in self.fields)})"
             case "STRUCT":
-                return f"STRUCT({', '.join(f'{name} {type}' for name, type in self.fields)})"
+                return (
+                    f"STRUCT({', '.join(f'{_quoted(name)} {type}' for name, type in self.fields)})"
+                )
         return self.name
 
     def with_fields(self, *fields: tuple[str, SqlType]) -> SqlType:
@@ -110,6 +112,10 @@ class SqlType:
         return _ARROW_TYPES[self]
 
 
+def _quoted(name: str) -> str:
+    return name if name.isidentifier() else '"' + name.replace('"', '""') + '"'
+
+
 @functools.cache
 def _intern(name: str, precision: int, scale: int, fields: Any) -> SqlType:
     return SqlType(name, precision, scale, fields)
@@ -128,7 +134,8 @@ def list_of(element: SqlType) -> SqlType:
 
 
 def map_of(key: SqlType, value: SqlType) -> SqlType:
-    return _intern("MAP", 0, 0, (("key", key), ("value", value)))
+    # Arrow has no map whose keys are of the null type.
+    return _intern("MAP", 0, 0, (("key", INTEGER if key is NULL else key), ("value", value)))
 
 
 def struct_of(*fields: tuple[str, SqlType]) -> SqlType:

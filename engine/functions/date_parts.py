@@ -7,8 +7,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from engine.columns import exact
+from engine.columns import exact, widths
 from engine.columns.batch import Batch
+from engine.columns.rows import gather
 from engine.columns.vector import Numbers, Vector
 from engine.errors import BindError, DataError, UnsupportedError, did_you_mean
 from engine.functions.calendar import (
@@ -111,7 +112,12 @@ _DAY_PARTS = ("dayofweek", "weekday", "isodow", "dayofyear", "julian")
 
 
 def _field(read: Callable[[Moments], Array], moment: Vector) -> Array:
-    return read(Moments(moment))
+    """Timestamps are many, but mostly fall on few days, which are looked up."""
+    first, last = (bound // ticks_per_day(moment.type) for bound in moment.bounds)
+    if 4 * (last - first + 1) > len(moment):
+        return read(Moments(moment))
+    table = widths.shrink(read(Moments(Numbers(DATE, np.arange(first, last + 1)))))[0]
+    return gather(table, np.subtract(Moments(moment).days, first, dtype=np.int32, casting="unsafe"))
 
 
 def _clock_field(unit: int, within: int, moment: Vector) -> Array:
@@ -255,7 +261,7 @@ def _truncate(name: str, moment: Vector) -> Vector:
     if months > 12:
         return timestamps(type, first_days(truncated(at.year, months // 12) * months))
     if months:
-        return timestamps(type, first_days(at.months // months * months))
+        return timestamps(type, _field(lambda on: first_days(on.months // months * months), moment))
     if days or moment.type is DATE:
         return timestamps(type, at.monday if days == 7 else at.days)
     return Numbers(type, longs(moment) // micros * micros)

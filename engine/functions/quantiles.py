@@ -210,8 +210,8 @@ def entropy(type: SqlType, groups: Groups, values: Vector) -> Vector:
 
 
 def _counting_values(args: Sequence[Expr]) -> Signature | None:
-    type = args[0].type if len(args) == 1 else None
-    return type and Signature((type,), types.map_of(type, types.UBIGINT))
+    type = types.map_of(args[0].type, types.UBIGINT) if len(args) == 1 else None
+    return type and Signature((type.fields[0][1],), type)
 
 
 @aggregate("histogram", typer=_counting_values, merge=None)

@@ -61,8 +61,8 @@ def field(type: SqlType, struct: Vector, key: Vector) -> Vector:
 def _of_two_lists(args: Sequence[Expr]) -> Signature | None:
     if len(args) != 2 or not all(is_list(arg.type) for arg in args):
         return None
-    keys, values = (arg.type for arg in args)
-    return Signature((keys, values), types.map_of(keys.fields[0][1], values.fields[0][1]))
+    type = types.map_of(*(nested.element_type(arg.type) for arg in args))
+    return Signature(tuple(types.list_of(part) for _, part in type.fields), type)
 
 
 @scalar("map", typer=_of_two_lists)

@@ -13,13 +13,14 @@ from engine.columns import nested
 from engine.columns.vector import Boxed, Constant, Vector, buffer_values, constant, string_parts
 from engine.errors import DataError
 from engine.functions.calendar import longs
+from engine.functions.coerce import cast
 from engine.functions.comparison import null_mask
-from engine.functions.registry import Lenient, Signature, per_value, scalar
+from engine.functions.registry import Lenient, Signature, call, macro, per_value, scalar
 from engine.functions.strings import MARK, choose, cut, is_ascii, join_lists, joined, split_at_marks
 from engine.kernels import text
 from engine.kernels.jit import Array
-from engine.plan.expr import Expr
-from engine.types import BIGINT, BLOB, INTEGER, VARCHAR, SqlType
+from engine.plan.expr import Call, Expr
+from engine.types import BIGINT, BLOB, INTEGER, VARCHAR, SqlType, list_of
 
 _LONGEST = 2**32
 _SPACES = " \xa0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
@@ -217,6 +218,21 @@ def concatenate(_type: SqlType, left: Vector, right: Vector) -> Vector:
 def concat(_type: SqlType, *values: Vector) -> Vector:
     """The arguments as text, end to end, without the NULLs. Of lists, `list_concat`."""
     return joined(*values, skip_nulls=True)
+
+
+@macro("concat_ws")
+def _with_lists(separator: Expr, *values: Expr) -> Expr | None:
+    """A list counts as its elements."""
+    if not any(value.type.name == "LIST" for value in values):
+        return None
+    texts = (
+        Call("cast", (v,), list_of(VARCHAR))
+        if v.type.name == "LIST"
+        else call("list_value", cast(v, VARCHAR))
+        for v in values
+    )
+    whole = call("array_to_string", call("list_concat", *texts), separator)
+    return call("concat_ws", separator, whole)
 
 
 @scalar("concat_ws", typer=functools.partial(_as_text, least=2), strict=False)

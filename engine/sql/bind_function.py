@@ -167,7 +167,7 @@ def _trim(bind: ExprBinder, node: exp.Trim) -> Expr:
 
 @binds(exp.Extract)
 def _extract(bind: ExprBinder, node: exp.Extract) -> Expr:
-    return resolve("date_part", [Literal(node.name, types.VARCHAR), bind(node.expression)])
+    return resolve("date_part", [Literal(node.name.strip(), types.VARCHAR), bind(node.expression)])
 
 
 @binds(*CLOCK_KEYWORDS)

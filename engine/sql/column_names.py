@@ -27,11 +27,11 @@ _INFIX: dict[type[exp.Expr], str] = {
 }
 # The keywords that are likely to be the name of a function or a column.
 _KEYWORDS = """
-    char comment content data date day default end error first format group hour if index key label
-    language last left level location map method microsecond millisecond minute month name nullif
-    order overlay owner partition position quarter century decade millennium range replace right role
-    row second source start substring table temp text time timestamp trim type user value version
-    week year zone
+    century char comment content data day decade default end error first format group hour if index
+    key label language last left level location map method microsecond millennium millisecond minute
+    month name nullif order overlay owner partition position quarter range replace right role row
+    second source start substring table temp text time timestamp trim type user value version week
+    year zone
 """.split()  # noqa: SIM905
 _TYPE_NAMES = {
     "INT": "INTEGER",
@@ -170,6 +170,12 @@ def _interval(node: exp.Interval) -> str:
     return f"{INTERVAL_MAKERS[unit]}({amount})"
 
 
+def _extract(node: exp.Extract) -> str:
+    part = node.name.strip()
+    part = UNIT_NAMES[part.lower()].upper() if part.lower() in UNIT_NAMES else part
+    return f"date_part('{part}', {_spelled(node.expression)})"
+
+
 def _trim(node: exp.Trim) -> str:
     name = TRIMS.get(node.args.get("position") or "", "trim")
     return _call(name, filter(None, (node.this, node.expression)))
@@ -223,7 +229,7 @@ _SPELLERS: dict[type[exp.Expr], Callable[[Any], str]] = {
     exp.TryCast: _cast,
     exp.Interval: _interval,
     exp.Trim: _trim,
-    exp.Extract: lambda node: f"date_part('{node.name.upper()}', {_spelled(node.expression)})",
+    exp.Extract: _extract,
     exp.Array: lambda node: _call("list_value", node.expressions),
     exp.Tuple: lambda node: _call("row", node.expressions),
     exp.Struct: lambda node: _call("struct_pack", node.expressions),
