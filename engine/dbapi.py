@@ -5,12 +5,13 @@ from __future__ import annotations
 import builtins
 import contextlib
 import datetime
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, Self
 
 import engine.connection
 from engine import errors
 from engine.result import Result, Row
+from engine.sql.statement import Parameters
 from engine.types import SqlType
 
 apilevel = "2.0"
@@ -139,7 +140,7 @@ class Connection(engine.connection.Connection):
         self._refuse_if_closed()
         return Cursor(self)
 
-    def execute(self, operation: str, parameters: Sequence[Any] | None = None) -> Cursor:
+    def execute(self, operation: str, parameters: Parameters | None = None) -> Cursor:
         """Run a statement on a new cursor."""
         return self.cursor().execute(operation, parameters)
 
@@ -178,8 +179,8 @@ class Cursor:
         self._ahead: list[Row] = []
         self._closed = False
 
-    def execute(self, operation: str, parameters: Sequence[Any] | None = None) -> Self:
-        """Run a statement as far as its first row. `?` and `$1` stand for `parameters`."""
+    def execute(self, operation: str, parameters: Parameters | None = None) -> Self:
+        """Run a statement as far as its first row. `?`, `$1` and `$name` stand for `parameters`."""
         self._refuse_if_closed()
         self._result, self.description = None, None
         with _translating():
@@ -190,7 +191,7 @@ class Cursor:
                 self.description = list(map(_describe, result.columns, result.types))
         return self
 
-    def executemany(self, operation: str, seq_of_parameters: Iterable[Sequence[Any]]) -> Self:
+    def executemany(self, operation: str, seq_of_parameters: Iterable[Parameters]) -> Self:
         """Run a statement once for each set of parameters."""
         self._refuse_if_closed()
         for parameters in seq_of_parameters:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import atexit
 import threading
-from collections.abc import Sequence
 from typing import Any
 
 from engine.connection import Connection, connect
 from engine.result import Result
+from engine.sql.statement import Parameters
 
 _lock = threading.Lock()
 _connection: Connection | None = None
@@ -24,7 +24,7 @@ def default_connection() -> Connection:
         return _connection
 
 
-def sql(sql: str, parameters: Sequence[Any] = ()) -> Result:
+def sql(sql: str, parameters: Parameters = ()) -> Result:
     """Run statements on the default connection, and return the last one's result."""
     return default_connection().sql(sql, parameters)
 

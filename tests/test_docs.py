@@ -4,14 +4,16 @@ import itertools
 import re
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 import engine
 import engine.connection
 from engine.exec.cluster import Cluster
+from engine.functions.registry import SCALARS
 from engine.settings.definition import DEFINITIONS
-from tests.support.manual import refreshed
+from tests.support.manual import excerpts, refreshed
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -43,13 +45,15 @@ def test_examples(page, keep, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "100")
     monkeypatch.setattr(engine.connection, "Cluster", InProcess)
-    with engine.connect() as con, engine.default_connection():
+    with engine.connect() as con, engine.default_connection(), mock.patch.dict(SCALARS):
         con.register_dir("data/lake")
         keep(page, refreshed(page.read_text(), con))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_links_lead_somewhere(page):
+def test_links_and_excerpts(page):
+    for path, excerpt in excerpts(page.read_text()):
+        assert excerpt in (ROOT / path).read_text()
     prose = re.sub(r"```.*?```|`[^`]*`(?!\])", "", page.read_text(), flags=re.S)
     for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / path if path else page

@@ -213,10 +213,16 @@ def validate(con: engine.Connection, query: str, **options: Any) -> Any:
 
 @tephra.command()
 @click.option("--data", type=Path, metavar="DIR", help="Where to keep the generated TPC-H tables.")
-@click.option("--workers", type=int, default=2, metavar="N", help="Ray workers.")
-def demo(data: Path | None, workers: int) -> None:
+@click.option("--workers", type=int, metavar="N", help="Ray workers.")
+@click.option(
+    "--nodes",
+    type=int,
+    metavar="N",
+    help="With 2 or more, tell the story of a cluster that loses a node.",
+)
+def demo(data: Path | None, workers: int | None, nodes: int | None) -> None:
     """Show a few plans, and run them on the embedded cluster."""
-    _module("demo").run(data, workers)
+    _module("demo").run(data, workers, nodes)
 
 
 @tephra.group()

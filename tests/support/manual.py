@@ -13,7 +13,9 @@ from engine.cli.interpreter import Interpreter
 from engine.cli.output import Output
 
 _BLOCK = re.compile(
-    r"(?P<skipped>^<!-- not run -->\n+)?^```(?P<language>\w*)\n(?P<body>.*?)^```$", re.M | re.S
+    r"(?P<skipped>^<!-- (?:not run|from (?P<source>\S+)) -->\n+)?"
+    r"^```(?P<language>\w*)\n(?P<body>.*?)^```$",
+    re.M | re.S,
 )
 _COMMAND = re.compile(r"""^\$ ((?:\\\n|"[^"]*"|'[^']*'|.)*)\n((?:(?!\$ ).*\n)*)""", re.M)
 
@@ -41,6 +43,11 @@ def examples(page):
             shown = adjoins and following["language"] == "text"
             output = slice(*following.span("body")) if shown else None
             yield Example(block["language"], block["body"], output)
+
+
+def excerpts(page):
+    """Each block that quotes a file, with that file's path."""
+    return [(block["source"], block["body"]) for block in _BLOCK.finditer(page) if block["source"]]
 
 
 def refreshed(page, con):
