@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
@@ -58,6 +59,9 @@ def from_arrow(data: pa.Array | pa.ChunkedArray, type: SqlType) -> Vector:
     if data.type != boxed_form(type):
         if type is types.INTERVAL:
             return _intervals(data)
+        if type.is_nested and _is_beyond_casts(data.type):
+            inner = [each for _, each in type.fields]
+            return with_children(data, type, lambda own: list(map(from_arrow, own, inner)))
         data = data.cast(boxed_form(type))
     if is_boxed(type):
         return Boxed(type, data)
@@ -82,6 +86,25 @@ def to_arrow(vector: Vector) -> pa.Array:
     return vector.array.cast(vector.type.arrow) if vector.type.is_bytes else vector.array
 
 
+def with_children(
+    data: pa.Array, type: SqlType, replace: Callable[[list[pa.Array]], list[Vector]]
+) -> Vector:
+    """A struct, list or map column as `type`, with other arrays inside its rows."""
+    # Offsets that come with a mask must not be a slice.
+    data = pa.concat_arrays([data])
+    arrow, mask = type.arrow, data.is_null()
+    if type.name == "STRUCT":
+        children = [to_arrow(child) for child in replace(data.flatten())]
+        return Boxed(type, pa.StructArray.from_arrays(children, fields=list(arrow), mask=mask))
+    if type.name == "LIST":
+        lengths = data.value_lengths().fill_null(0).to_numpy()
+        offsets = np.concatenate([[0], lengths.cumsum()]).astype(np.int32)
+        [values] = map(to_arrow, replace([data.flatten()]))
+        return Boxed(type, pa.ListArray.from_arrays(offsets, values, type=arrow, mask=mask))
+    keys, items = map(to_arrow, replace([data.keys, data.items]))
+    return Boxed(type, pa.MapArray.from_arrays(data.offsets, keys, items, type=arrow, mask=mask))
+
+
 def physical_dtype(arrow: pa.DataType) -> np.dtype[np.generic]:
     """The NumPy type with the layout of a fixed-width Arrow type."""
     if arrow.byte_width == widths.WIDE.itemsize:
@@ -100,6 +123,15 @@ def _from_dictionary(data: pa.DictionaryArray, type: SqlType) -> Vector:
     codes = codes.astype(np.uint8 if len(dictionary) <= 256 else np.int32, copy=False)
     flat = dictionary.flat()
     return Coded(codes, flat) if isinstance(flat, Boxed) else flat.take(codes)
+
+
+def _is_beyond_casts(arrow: pa.DataType) -> bool:
+    """Arrow's cast of a list view gives a broken array."""
+    inner = (arrow.field(place).type for place in range(arrow.num_fields))
+    is_special = isinstance(
+        arrow, pa.UuidType | pa.DurationType | pa.ListViewType | pa.LargeListViewType
+    )
+    return is_special or any(map(_is_beyond_casts, inner))
 
 
 def _intervals(data: pa.Array) -> Vector:

@@ -12,7 +12,7 @@ from engine import types
 from engine.columns.batch import BATCH_ROWS
 from engine.columns.convert import from_arrow
 from engine.columns.vector import Vector
-from engine.errors import DataError, StorageError
+from engine.errors import DataError, Error, StorageError
 from engine.plan.table import Field, Split, Table
 from engine.storage.content import Piece, Stored, unique_names
 
@@ -22,16 +22,19 @@ def arrow_data(source: Any) -> pa.Table:
     pandas = sys.modules.get("pandas")
     try:
         if pandas and isinstance(source, pandas.DataFrame):
-            # A copy, since Arrow shares memory that the user may write to. The index is not data.
+            # A copy, since Arrow shares memory that the user may write to.
             frame = source.set_axis(unique_names(map(str, source.columns)), axis=1).copy()
-            return pa.Table.from_pandas(frame, preserve_index=False)
+            return pa.Table.from_pandas(frame, preserve_index=any(frame.index.names))
         if hasattr(source, "collect_schema") and hasattr(source, "collect"):
             source = source.collect()
         if isinstance(source, dict) or hasattr(source, "__arrow_c_stream__"):
             return source if isinstance(source, pa.Table) else pa.table(source)
         if hasattr(source, "to_table"):
             return source.to_table()
-    except (pa.ArrowException, ValueError, TypeError, OverflowError, OSError) as error:
+    except Error:
+        raise
+    # Each library has exceptions of its own.
+    except Exception as error:
         reason = "; ".join(map(str, error.args))
         raise StorageError(
             f"cannot make a table of the {type(source).__name__}: {reason}"

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
-import io
 import itertools
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -106,8 +106,8 @@ class CsvContent(Content):
             return True
 
     def _parse(self, text: str, dialect: Dialect, options: ReadOptions) -> None:
-        lines = itertools.islice(io.StringIO(text, newline=""), dialect.skipped_lines)
-        start = sum(map(len, lines)) if dialect.skipped_lines else 0
+        breaks = itertools.islice(re.finditer(r"\r\n?|\n", text), dialect.skipped_lines)
+        start = max((each.end() for each in breaks), default=0)
         ending = "" if text.endswith(("\n", "\r")) else "\n"
         body = f"{text[start:]}{ending}{dialect.delimiter.join(_END * dialect.width)}\n".encode()
         try:

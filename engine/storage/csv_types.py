@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -54,15 +55,19 @@ def infer(parts: Sequence[Cells], options: ReadOptions) -> list[pa.Array]:
     texts = [part.text for part in parts]
     if all(text.null_count == len(text) for text in texts):
         return texts
-    whole = pa.concat_arrays([plain_numbers(part, options) for part in parts])
+    try:
+        whole = pa.concat_arrays([_plain_numbers(part, options) for part in parts])
+    except DataError:
+        return texts
     # Most types are ruled out by a glance, which spares a pass over all the rows for each.
     glance = whole.drop_null()[:_GLANCE_ROWS]
     for convert in _converters(options):
         with contextlib.suppress(pa.ArrowInvalid, DataError):
             if convert(glance, False) is not None and (typed := convert(whole, True)) is not None:
-                if not _is_ambiguous(parts, typed, options):
-                    starts = [sum(map(len, texts[:place])) for place in range(len(texts))]
-                    return [typed.slice(at, len(t)) for at, t in zip(starts, texts, strict=True)]
+                if pa.types.is_floating(typed.type) and _is_ambiguous(parts, options):
+                    break
+                edges = itertools.pairwise([0, *itertools.accumulate(map(len, texts))])
+                return [typed[start:stop] for start, stop in edges]
     return texts
 
 
@@ -83,14 +88,14 @@ def why_text(text: pa.Array) -> str | None:
 
 def declared(part: Cells, type: SqlType, options: ReadOptions) -> pa.Array:
     """The text as a type that the user chose."""
-    text = plain_numbers(part, options) if type.is_numeric else part.text
+    text = _plain_numbers(part, options) if type.is_numeric else part.text
     format = options.dateformat if type is types.DATE else options.timestampformat
     if type.is_temporal and format:
         return _formatted(text, format, type)
     return conform(from_arrow(text, types.VARCHAR), type).array
 
 
-def plain_numbers(part: Cells, options: ReadOptions) -> pa.Array:
+def _plain_numbers(part: Cells, options: ReadOptions) -> pa.Array:
     """Without surrounding spaces and, if it is all numbers, with a decimal point."""
     text = pc.utf8_trim(part.text, " ")
     mark = options.decimal_separator or ("," if options.thousands == "." else None)
@@ -98,22 +103,28 @@ def plain_numbers(part: Cells, options: ReadOptions) -> pa.Array:
         grouped = rf"-?\d{{1,3}}(\Q{options.thousands}\E\d{{3}})+(\Q{mark or '.'}\E\d*)?"
         ungrouped = pc.replace_substring(text, options.thousands, "")
         text = pc.if_else(_matches(text, grouped), ungrouped, text)
+    if mark not in (None, ".") and _matches(text, r"-?\d*\.\d+").true_count:
+        raise DataError(f"a number has a point, and the decimal separator is {mark!r}")
     if mark is None and part.delimiter != "," and not options.thousands:
         mark = ","
     if mark and mark != ".":
-        local = _NUMBER.replace(r"\.", rf"\Q{mark}\E")
+        local = _NUMBER.replace(r"\.", rf"\Q{mark}\E") + f"|{_NOT_FINITE}"
         if _all_match(text[:_GLANCE_ROWS], local) and _all_match(text, local):
             return pc.replace_substring(text, mark, ".")
     return text
 
 
-def _is_ambiguous(parts: Sequence[Cells], typed: pa.Array, options: ReadOptions) -> bool:
-    """Whether each mark in a column of numbers could as well separate thousands."""
-    if not pa.types.is_floating(typed.type) or options.decimal_separator or options.thousands:
+def _is_ambiguous(parts: Sequence[Cells], options: ReadOptions) -> bool:
+    """Whether, in the files of some delimiter, every mark could as well separate thousands."""
+    if options.decimal_separator or options.thousands:
         return False
-    marks = {part.delimiter: "[.,]" if part.delimiter == ";" else "," for part in parts}
-    doubtful = r" *-?(\d+|[1-9]\d{0,2}%s\d{3}) *"
-    return all(_all_match(part.text, doubtful % marks[part.delimiter]) for part in parts)
+    for delimiter in {part.delimiter for part in parts}:
+        text = pa.concat_arrays([part.text for part in parts if part.delimiter == delimiter])
+        mark = "[.,]" if delimiter == ";" else ","
+        if _all_match(text, rf" *-?(\d+|[1-9]\d{{0,2}}{mark}\d{{3}}) *"):
+            if not _all_match(text, r" *-?\d+ *"):
+                return True
+    return False
 
 
 # Takes text, and whether it is the whole column; gives None if the text is not of its type.

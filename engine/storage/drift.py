@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from engine import types
-from engine.columns.convert import from_arrow, to_arrow
-from engine.columns.vector import Boxed, Vector, constant
+from engine.columns.convert import from_arrow, with_children
+from engine.columns.vector import Vector, constant
 from engine.errors import DataError, StorageError
 from engine.functions.casts import cast_vector
 from engine.types import MAX_PRECISION, SqlType
@@ -96,7 +96,7 @@ def conform(vector: Vector, target: SqlType) -> Vector:
     if source is types.NULL:
         return constant(target, None, len(vector))
     if source.is_nested and source.name == target.name:
-        return Boxed(target, _conform_nested(vector.array, source, target))
+        return _conform_nested(vector, target)
     if target is types.BLOB:
         return from_arrow(conform(vector, types.VARCHAR).array, target)
     result = _convert(vector, target)
@@ -122,28 +122,11 @@ def _refuse_change(vector: Vector, target: SqlType, before: Vector, after: Vecto
         raise DataError(f"{value} does not survive as {target}")
 
 
-def _conform_nested(array: pa.Array, source: SqlType, target: SqlType) -> pa.Array:
-    def inner(values: pa.Array, own: SqlType, wanted: SqlType) -> pa.Array:
-        return to_arrow(conform(from_arrow(values, own), wanted))
+def _conform_nested(vector: Vector, target: SqlType) -> Vector:
+    def children(own: list[pa.Array]) -> list[Vector]:
+        pairs = zip(vector.type.fields, own, strict=True)
+        present = {name.lower(): from_arrow(array, type) for (name, type), array in pairs}
+        absent = constant(types.NULL, None, len(vector))
+        return [conform(present.get(name.lower(), absent), type) for name, type in target.fields]
 
-    # Offsets with a mask must not be a slice.
-    array = pa.concat_arrays([array])
-    mask = array.is_null()
-    if target.name == "STRUCT":
-        own = {
-            name.lower(): (values, type)
-            for (name, type), values in zip(source.fields, array.flatten(), strict=True)
-        }
-        absent = pa.nulls(len(array)), types.NULL
-        children = [inner(*own.get(name.lower(), absent), type) for name, type in target.fields]
-        return pa.StructArray.from_arrays(children, fields=list(target.arrow), mask=mask)
-    is_list = target.name == "LIST"
-    parts = zip(
-        [array.values] if is_list else [array.keys, array.items],
-        source.fields,
-        target.fields,
-        strict=True,
-    )
-    children = [inner(values, own[1], wanted[1]) for values, own, wanted in parts]
-    build = pa.ListArray if is_list else pa.MapArray
-    return build.from_arrays(array.offsets, *children, type=target.arrow, mask=mask)
+    return with_children(vector.array, target, children)

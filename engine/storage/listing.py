@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import fnmatch
 import os
 import posixpath
@@ -82,10 +83,13 @@ def stem_of(path: str) -> str:
 def refuse_inside_log_table(store: Store, folder: str) -> None:
     """A partition of a Delta or Iceberg table has removed files, just as the whole has."""
     while "=" in (name := posixpath.basename(folder)) or name == "data":
-        folder = posixpath.dirname(folder)
-        markers = [*_LOGS, "metadata"]
-        present = [each for each in markers if store.is_folder(posixpath.join(folder, each))]
-        _refuse_log_table(store, folder, dict.fromkeys(present))
+        if not (folder := posixpath.dirname(folder)):
+            return
+        # The user may have no right to look above the root.
+        with contextlib.suppress(StorageError):
+            markers = [*_LOGS, "metadata"]
+            present = [each for each in markers if store.is_folder(posixpath.join(folder, each))]
+            _refuse_log_table(store, folder, dict.fromkeys(present))
 
 
 def _expand(location: Location) -> tuple[str, list[File]]:

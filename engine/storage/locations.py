@@ -25,7 +25,8 @@ class Location(NamedTuple):
 
     def shown(self, path: str) -> str:
         """A path at or under this one, spelled as the user spelled this one."""
-        return self.store.prefix + path.removeprefix(self.base)
+        # A name on disk need not be UTF-8.
+        return self.store.prefix + path.removeprefix(self.base).encode(errors="replace").decode()
 
 
 @dataclass(frozen=True)

@@ -191,9 +191,9 @@ def _present(footer: Footer, names: Sequence[str]) -> dict[str, StoredColumn]:
 def _checked(name: str, data: pa.ChunkedArray, column: StoredColumn, rows: int) -> Stored:
     if len(data) != rows:
         raise OSError(f'column "{name}" has {len(data)} rows where the footer says {rows}')
-    if column.type is types.VARCHAR or column.type.is_nested:
-        data = pa.chunked_array([_valid_text(chunk) for chunk in data.chunks])
-    elif column.is_int96:
+    if column.type.is_bytes or column.type.is_nested:
+        data = pa.chunked_array([_validated(chunk) for chunk in data.chunks])
+    elif column.physical_type == "INT96":
         data = _without_spark_overflow(data)
     return Stored(data, column.type)
 
@@ -206,9 +206,13 @@ def _without_spark_overflow(moments: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(pc.less(micros, _FIRST_JULIAN_DAY), mended, micros).cast(moments.type)
 
 
-def _valid_text(array: pa.Array) -> pa.Array:
-    """The decoder takes any bytes for UTF-8."""
+def _validated(array: pa.Array) -> pa.Array:
+    """The decoder takes any bytes for UTF-8, and any number for a dictionary code."""
     if pa.types.is_dictionary(array.type):
+        if array.null_count < len(array):
+            least, most = (each.as_py() for each in pc.min_max(array.indices).values())
+            if least < 0 or most >= len(array.dictionary):
+                raise OSError("a dictionary code is out of range")
         array.dictionary.validate(full=True)
         return array
     if pa.types.is_string(array.type) or pa.types.is_string_view(array.type):

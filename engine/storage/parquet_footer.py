@@ -54,7 +54,7 @@ class StoredColumn(NamedTuple):
     type: SqlType
     leaves: range
     required: bool
-    is_int96: bool
+    physical_type: str
     unit: Fraction | None
     """What 1 stands for in the statistics of a counted type; None if they cannot be used."""
 
@@ -72,9 +72,9 @@ class Layout:
             type, leaf = types.from_arrow(arrow.type), reader.metadata.schema.column(start)
             if not type.is_nested:
                 type = _CONVERTED_TYPES.get(leaf.converted_type, type)
-            unit, is_int96 = _stored_unit(leaf, type), leaf.physical_type == "INT96"
+            unit, physical = _stored_unit(leaf, type), leaf.physical_type
             self.columns[name.lower()] = StoredColumn(
-                type, leaves, not arrow.nullable, is_int96, unit
+                type, leaves, not arrow.nullable, physical, unit
             )
             fields.append(Field(name, type))
             start = leaves.stop
@@ -90,9 +90,14 @@ class Footer(NamedTuple):
         group, column = self.metadata.row_group(row_group), self.layout.columns[field.name.lower()]
         if column.type is types.NULL:
             return Zone(nulls=group.num_rows)
-        statistics = None if column.type.is_nested else group.column(column.leaves[0]).statistics
         nulls = 0 if column.required else None
-        if statistics is None:
+        if column.type.is_nested:
+            return Zone(nulls=nulls)
+        chunk = group.column(column.leaves[0])
+        # Asked for the statistics of such a chunk, pyarrow would abort the process.
+        if chunk.physical_type != column.physical_type:
+            raise OSError(f'its footer gives column "{field.name}" two types')
+        if (statistics := chunk.statistics) is None:
             return Zone(nulls=nulls)
         if statistics.has_null_count and not column.required:
             nulls = statistics.null_count

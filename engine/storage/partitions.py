@@ -60,7 +60,7 @@ def _is_date(text: str) -> bool:
 
 def text_vector(texts: Sequence[str | None]) -> Vector:
     """Built by hand because the first call of `pa.array` imports pandas."""
-    # A name need not be UTF-8.
+    # A folder's name need not be UTF-8.
     encoded = [(text or "").encode(errors="backslashreplace") for text in texts]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
     vector = strings(types.VARCHAR, offsets, np.frombuffer(b"".join(encoded), np.uint8))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import posixpath
 from collections.abc import Callable, Sequence
 
@@ -21,22 +22,26 @@ class Publication:
     def __init__(self, destination: FileDestination) -> None:
         self._to, self._store, self._mode = destination, destination.store, destination.options.mode
         self._path, self._shown = destination.target.path, destination.details["path"]
-        self._made: list[str] = []
-        self._moves: list[tuple[str, str]] = []
-        """Those that must be undone if the rest cannot be made."""
+        self._undo: list[Callable[[], None]] = []
+        """What restores the target, if the publication stops now."""
 
     def run(self, write: Callable[[], Sequence[Written]]) -> int:
         """Call `write` to stage the files, publish those that it reports, and count their rows."""
         self._displaced([])
+        unmake: list[Callable[[], None]] = []
         try:
-            self._make_folder(self._to.stage)
+            self._make_folder(self._to.stage, unmake)
             files = write()
             if not files and not self._to.keys:
                 files = [StagedFile(self._to).close("")]
             self._publish(files)
+            unmake = []
         finally:
-            self._undo()
-            self._tidy()
+            self._roll_back()
+            self._remove_stage()
+            with contextlib.suppress(OSError, StorageError):
+                while unmake:
+                    unmake.pop()()
         return sum(file.rows for file in files)
 
     def _publish(self, files: Sequence[Written]) -> None:
@@ -50,12 +55,12 @@ class Publication:
             for number, path in enumerate(displaced):
                 self._move(path, posixpath.join(stage, f"replaced-{number}"))
             for folder in dict.fromkeys(file.folder for file in files if file.folder):
-                self._make_folder(posixpath.join(self._path, folder))
+                self._make_folder(posixpath.join(self._path, folder), self._undo)
             for number, file in enumerate(files):
                 name = f"part-{stage[-12:]}-{number:06}{self._to.options.extension}"
                 target = posixpath.join(self._path, file.folder, name)
                 self._move(posixpath.join(stage, file.name), target)
-        self._moves = []
+        self._undo = []
 
     def _displaced(self, files: Sequence[Written]) -> list[str]:
         """What `files` replace. It is an error if the user has not said what is to happen."""
@@ -117,37 +122,37 @@ class Publication:
                     hint="name the FORMAT that the folder has",
                 )
 
-    def _make_folder(self, path: str) -> None:
+    def _make_folder(self, path: str, undo: list[Callable[[], None]]) -> None:
         missing, parent = [], path
         while parent.strip("/") and not self._store.find(parent):
             missing.append(parent)
             parent = posixpath.dirname(parent)
-        self._made += reversed(missing)
+        undo += [functools.partial(self._store.remove_if_empty, each) for each in missing[::-1]]
         with self._store.failing("write", self._path):
             self._store.make_folder(path)
 
     def _move(self, source: str, target: str) -> None:
+        def move_back() -> None:
+            if self._store.find(target):
+                self._store.move(target, source)
+
         # Noted first, since Ctrl-C may come between the two.
-        self._moves.append((source, target))
+        self._undo.append(move_back)
         self._store.move(source, target)
 
-    def _undo(self) -> None:
+    def _roll_back(self) -> None:
         try:
-            for source, target in reversed(self._moves):
-                if self._store.find(target):
-                    with self._store.failing("restore", source):
-                        self._store.move(target, source)
+            with self._store.failing("restore", self._path):
+                while self._undo:
+                    self._undo.pop()()
         except StorageError as error:
             error.hint = f"the old data is kept in {self._store.prefix}{self._to.stage}"
             raise
 
-    def _tidy(self) -> None:
-        """A failure here loses nothing: what is left is hidden or empty."""
+    def _remove_stage(self) -> None:
+        """A failure here loses nothing: what is left is hidden."""
         for _ in range(_REMOVAL_ATTEMPTS):
             with contextlib.suppress(OSError, StorageError):
                 if self._store.find(self._to.stage):
                     self._store.remove(self._to.stage)
-                break
-        for folder in reversed(self._made):
-            with contextlib.suppress(OSError, StorageError):
-                self._store.remove_if_empty(folder)
+                return

@@ -94,7 +94,7 @@ class FileSplit(Split):
 
         stored = self._store.map(read_piece, self._pieces)
         return [
-            self._column(field, name, [each.pop(name, None) for each in stored])
+            self._column(field, name, [each.get(name) for each in stored])
             for field, name in zip(fields, names, strict=True)
         ]
 

@@ -18,7 +18,7 @@ from typing import Any, NamedTuple, TypeVar
 import pyarrow as pa
 import pyarrow.fs
 
-from engine.errors import StorageError
+from engine.errors import Error, StorageError
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -47,6 +47,7 @@ class Store(ABC):
     prefix = ""
     """What turns a path into the name that users know."""
     is_remote = False
+    failures: tuple[type[Exception], ...] = (OSError, pa.ArrowException, UnicodeError)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Store) and vars(other) == vars(self)
@@ -106,7 +107,9 @@ class Store(ABC):
         """Report a failure with the file's name."""
         try:
             yield
-        except (OSError, pa.ArrowException, UnicodeError) as error:
+        except Error:
+            raise
+        except self.failures as error:
             number = getattr(error, "errno", None)
             reason = os.strerror(number) if number else str(error).strip() or type(error).__name__
             raise StorageError(f"cannot {action} {self.prefix}{path}: {reason}") from None
@@ -274,14 +277,24 @@ class ArrowStore(Store):
         for info in infos:
             # Some file systems answer with a leading slash that the question lacked.
             relative = info.path.lstrip("/").removeprefix(root.lstrip("/")).strip("/")
-            if relative:
-                path = posixpath.join(root, relative)
-                tree[posixpath.dirname(path)][posixpath.basename(path)] = _listed(path, info)
+            if not relative:
+                continue
+            path = posixpath.join(root, relative)
+            folder, name = posixpath.split(path)
+            file = _listed(path, info)
+            # Some writers mark a folder with an empty object of the same name.
+            twin = tree[folder].setdefault(name, file)
+            if (twin is None) != (file is None):
+                if any(each and each.size for each in (twin, file)):
+                    raise StorageError(f"{self.prefix}{path} is both a file and a folder")
+                tree[folder][name] = None
         return tree
 
 
 class GivenStore(ArrowStore):
     """A pyarrow or fsspec file system that the user passed in."""
+
+    failures = (Exception,)
 
     def __init__(self, filesystem: Any) -> None:
         if not isinstance(filesystem, pyarrow.fs.FileSystem):
@@ -293,6 +306,12 @@ class GivenStore(ArrowStore):
     @property
     def filesystem(self) -> Any:
         return self._filesystem
+
+    def find(self, path: str) -> Children:
+        # Every listing starts here, and fsspec would answer it from its own cache.
+        if isinstance(getattr(self._filesystem, "handler", None), pyarrow.fs.FSSpecHandler):
+            self._filesystem.handler.fs.invalidate_cache()
+        return super().find(path)
 
 
 def _listed(path: str, info: Any) -> File | None:

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from engine.catalog.tables import Catalog
 from engine.errors import Error
-from engine.plan.table import Table
+from engine.plan.table import Field, Table
 from engine.storage.arrow_table import ArrowTable
 from engine.storage.file_table import FileTable
 from engine.storage.listing import is_path
@@ -40,7 +40,7 @@ class Oracle:
         )
         self.duckdb.execute("SET TimeZone = 'UTC'")
         self._catalog, self._plain = catalog, plain
-        self._sources: dict[Table, str] = {}
+        self._queries: dict[tuple[Table, tuple[Field, ...]], str] = {}
         self._numbers = itertools.count()
         if plain:
             for name in catalog.names:
@@ -115,21 +115,21 @@ class Oracle:
     def _point_at(self, node: Tree, table: Table, hidden: list[str]) -> None:
         """DuckDB's views have no hidden columns, so a view has those that its query mentions."""
         name = node.get("table_name", "")
-        if name not in self._catalog:
+        if hidden or name not in self._catalog:
             name = f"files {next(self._numbers)}"
             node.pop("function", None)
             node |= {"type": "BASE_TABLE", "table_name": name, "qualified_name": {"path": [name]}}
             node |= {"schema_name": "", "catalog_name": "", "alias": node["alias"] or table.name}
-        if table not in self._sources:
-            self._sources[table] = self._source(table)
-        columns = [quoted(f.name) for f in table.fields if not f.hidden or f.name in hidden]
-        self._create_view(quoted(name), f"SELECT {', '.join(columns)} FROM {self._sources[table]}")
+        fields = tuple(f for f in table.fields if not f.hidden or f.name in hidden)
+        if (table, fields) not in self._queries:
+            self._queries[table, fields] = self._query(table, fields)
+        self._create_view(quoted(name), self._queries[table, fields])
 
-    def _source(self, table: Table) -> str:
+    def _query(self, table: Table, fields: Sequence[Field]) -> str:
         if isinstance(table, FileTable):
-            return f"({lake_query(table, self._register)})"
+            return lake_query(table, fields, self._register)
         assert isinstance(table, ArrowTable)
-        return self._register(table.data)
+        return f"FROM {self._register(table.data)}"
 
     def _register(self, data: pa.Table) -> str:
         """As DuckDB's own table: a filter that it hands to Arrow would mistreat NaN."""

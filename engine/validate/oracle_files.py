@@ -10,7 +10,7 @@ import posixpath
 import re
 import tempfile
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -36,40 +36,42 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def lake_query(table: FileTable, register: Callable[[pa.Table], str]) -> str:
-    """A query with every field of `table`, hidden ones too."""
-    lake, paths = table.lake, _local_paths(table)
-    root, members = lake.schema.root, lake.schema.members
-    parents = [posixpath.dirname(member.file.path) for member in members]
-    levels = [[each for each in p.removeprefix(root).split("/") if each] for p in parents]
-    keyed = {None: levels, True: [p.split("/") for p in parents], False: [[]] * len(parents)}
-    files = register(
-        pa.table(
-            {
-                "path": paths,
-                "name": [member.name for member in members],
-                "levels": pa.array(levels, pa.list_(pa.string())),
-                "keyed": pa.array(keyed[lake.options.hive_partitioning], pa.list_(pa.string())),
-            }
-        )
-    )
-    alike: dict[Any, list[int]] = {}
+def lake_query(
+    table: FileTable, fields: Sequence[Field], register: Callable[[pa.Table], str]
+) -> str:
+    """`register` makes a DuckDB table of some data, and gives its name."""
+    lake, paths, join = table.lake, _local_paths(table), ""
+    if any(field.name.lower() in lake.schema.path_columns for field in fields):
+        files = f"(SELECT *, {_KEYS} AS keys FROM {register(_files(table, paths))})"
+        join = f"JOIN {files} AS file ON file.path = data.{_FILE}"
+    alike: dict[int, list[int]] = {}
     for place, content in enumerate(lake.contents):
         if content.fields:
-            shape = place if isinstance(content, CsvContent) else id(content.fields)
-            alike.setdefault(shape, []).append(place)
+            alike.setdefault(id(content.fields), []).append(place)
     branches = []
     for places in alike.values():
         content = lake.contents[places[0]]
         patterns = ", ".join(literal(re.sub(r"([*?\[])", r"[\1]", paths[p])) for p in places)
-        items = [
-            f"{_column(field, content, table)} AS {quoted(field.name)}" for field in table.fields
-        ]
-        branches.append(
-            f"SELECT {', '.join(items)} FROM {_reader(content, patterns, lake.options)} AS data "
-            f"JOIN (SELECT *, {_KEYS} AS keys FROM {files}) AS file ON file.path = data.{_FILE}"
-        )
+        items = ", ".join(f"{_column(f, content, table)} AS {quoted(f.name)}" for f in fields)
+        reader = _reader(content, patterns, lake.options)
+        branches.append(f"SELECT {items} FROM {reader} AS data {join}")
     return " UNION ALL ".join(branches)
+
+
+def _files(table: FileTable, paths: list[str]) -> pa.Table:
+    """Each file's folders below the root, and those of its folders that may be keys."""
+    schema = table.lake.schema
+    parents = [posixpath.dirname(member.file.path) for member in schema.members]
+    levels = [[each for each in p.removeprefix(schema.root).split("/") if each] for p in parents]
+    keyed = {None: levels, True: [p.split("/") for p in parents], False: [[]] * len(parents)}
+    return pa.table(
+        {
+            "path": paths,
+            "name": [member.name for member in schema.members],
+            "levels": pa.array(levels, pa.list_(pa.string())),
+            "keyed": pa.array(keyed[table.lake.options.hive_partitioning], pa.list_(pa.string())),
+        }
+    )
 
 
 _KEYS = """list_transform(

@@ -149,7 +149,8 @@ def test_a_failing_query_leaves_nothing(lake, source, target):
 @pytest.mark.parametrize("mode", ["APPEND", "OVERWRITE", "OVERWRITE ALL"])
 @pytest.mark.parametrize("after", [False, True])
 def test_ctrl_c_at_any_move_leaves_the_old_data(lake, source, monkeypatch, mode, after):
-    lake.con.sql(f"COPY (SELECT * FROM s WHERE x < 2) TO 'out' {BY_K})")
+    copy = "COPY (SELECT *, 1 AS j FROM s WHERE x IN %s) TO 'out' (PARTITION_BY (k, j), %s)"
+    lake.con.sql(copy % ("(0, 1)", mode))
     before, move, countdown = lake.files(), LocalStore.move, [0]
 
     def interrupted(store, source, target):
@@ -160,11 +161,10 @@ def test_ctrl_c_at_any_move_leaves_the_old_data(lake, source, monkeypatch, mode,
             raise KeyboardInterrupt
 
     monkeypatch.setattr(LocalStore, "move", interrupted)
-    copy = f"COPY (SELECT * FROM s WHERE x IN (3, 5)) TO 'out' {BY_K}, {mode})"
     for moves in range(1, {"APPEND": 3, "OVERWRITE": 4, "OVERWRITE ALL": 5}[mode]):
         countdown[0] = moves
         with pytest.raises(KeyboardInterrupt):
-            lake.con.sql(copy)
+            lake.con.sql(copy % ("(3, 5)", mode))
         assert lake.files() == before
 
 

@@ -145,6 +145,8 @@ def test_a_decimal_comma(lake):
     unclear = "a;b\n1,234;1.234\n5;6\n"
     with pytest.warns(StorageWarning, match="give decimal_separator and thousands"):
         assert read(lake, unclear) == {"a": ["1,234", "5"], "b": ["1.234", "6"]}
+    with pytest.warns(StorageWarning, match='"b" is VARCHAR'):
+        assert read(lake, unclear, ", decimal_separator = ','")["b"] == ["1.234", "6"]
     german = ", decimal_separator = ',', thousands = '.'"
     assert read(lake, unclear, german) == {"a": [1.234, 5], "b": [1234, 6]}
 

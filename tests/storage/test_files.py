@@ -111,6 +111,18 @@ def test_a_bad_checksum_is_an_error(lake):
         lake.rows(X)
 
 
+def test_any_damaged_byte_gives_an_answer_or_an_error(lake):
+    lake.parquet("a.parquet", {"x": ["a", "b"] * 1500}, compression="none", store_schema=False)
+    data, refused = lake.path("a.parquet").read_bytes(), 0
+    for place in [*range(80), *range(len(data) - 180, len(data))]:
+        lake.file("a.parquet", data[:place] + b"\x04" + data[place + 1 :])
+        try:
+            lake.con.sql("SELECT * FROM 'a.parquet' WHERE x > 'a'").to_arrow().validate(full=True)
+        except engine.Error:
+            refused += 1
+    assert refused > 50
+
+
 @pytest.mark.parametrize("rows", [1, 5000])
 def test_text_that_is_not_utf8_is_an_error(lake, rows):
     lake.parquet("t/a.parquet", {"x": pa.array([b"\xff"] * rows).view(pa.string())})
@@ -253,11 +265,13 @@ def test_data_in_memory(lake, make):
     assert lake.values("SELECT d FROM t") == [pa.MonthDayNano([0, 1, 5 * 10**9])] * 2
 
 
-def test_a_pandas_frame_is_taken_as_it_was_and_without_its_index(lake):
+def test_a_pandas_frame_is_taken_as_it_was_and_with_only_a_named_index(lake):
     frame = pd.DataFrame({0: [1.0, np.nan], "c": pd.Categorical(["a", "b"])}, index=[7, 3])
     lake.con.register("t", frame)
     frame.iloc[0, 0] = 9.0
     assert lake.table("SELECT * FROM t ORDER BY c").to_pydict() == {"0": [1, None], "c": ["a", "b"]}
+    lake.con.register("t", frame.rename_axis("id"))
+    assert lake.values("SELECT id FROM t ORDER BY c") == [7, 3]
 
 
 @pytest.mark.parametrize("source", [pd.DataFrame({"x": [1, "a"]}), 3, [], pa.table({})], ids=type)
@@ -266,11 +280,17 @@ def test_data_that_makes_no_table(lake, source):
         lake.con.register("t", source)
 
 
+def test_a_list_view(lake):
+    lake.con.register("t", {"x": pa.array([[1], None, [2, 3]], pa.list_view(pa.int8()))})
+    assert lake.values("SELECT x FROM t", oracle=False) == [[1], None, [2, 3]]
+
+
 def test_types_that_pyarrow_leaves_as_bytes(lake):
     id = "0f8fad5b-d9cb-469f-a165-70867728950e"
     values = f"UUID '{id}' AS u, INTERVAL '1 month 2 days 3 seconds' AS i, '[]'::JSON AS j"
+    values += f", {{'ids': [UUID '{id}', NULL]}} AS s"
     duckdb.execute(f"COPY (SELECT {values}) TO '{lake.path('a.parquet')}'")
-    expected = (str(UUID(id)), pa.MonthDayNano([1, 2, 3 * 10**9]), "[]")
+    expected = (str(UUID(id)), pa.MonthDayNano([1, 2, 3 * 10**9]), "[]", {"ids": [id, None]})
     assert lake.rows("SELECT * FROM 'a.parquet'") == [expected]
 
 

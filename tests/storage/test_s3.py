@@ -62,6 +62,7 @@ def test_folders_globs_and_partitions(lake, bucket):
     bucket.put("t/k=a%2Fb/a.parquet", x=[2], y=["new"])
     bucket.put("t/_temporary/a.parquet", x=[3])
     bucket.put("t2/a.parquet", x=[4])
+    bucket.filesystem.open_output_stream(f"{bucket.name}/t/k=1").close()
     for path in ("t", "t/", "t/*/*.parquet", "t/**"):
         sql = f"SELECT * FROM '{bucket.url}/{path}' ORDER BY x"
         assert lake.rows(sql, oracle=path == "t") == [(1, None, "1"), (2, "new", "a/b")]
