@@ -27,10 +27,11 @@ _COMPARISONS: dict[type[exp.Expr], str] = {
 @binds(*_COMPARISONS)
 def _comparison(bind: ExprBinder, node: exp.Binary) -> Expr:
     name = _COMPARISONS[type(node)]
-    if isinstance(node.right, exp.Any):
-        return _any(bind, name, node.left, node.right.this)
-    if isinstance(node.right, exp.All):
-        return predicate("not", _any(bind, NEGATED[name], node.left, node.right.this))
+    match _quantified(node.right):
+        case "any" | "some", many:
+            return _any(bind, name, node.left, many)
+        case "all", many:
+            return predicate("not", _any(bind, NEGATED[name], node.left, many))
     return call(name, bind(node.left), bind(node.right))
 
 
@@ -46,6 +47,13 @@ def _in(bind: ExprBinder, node: exp.In) -> Expr:
         raise BindError("IN needs at least one value")
     value, *candidates = unify([bind(each) for each in (node.this, *items)], "IN", equality=True)
     return connect("or", (call("=", value, each) for each in candidates))
+
+
+def _quantified(node: exp.Expr) -> tuple[str, exp.Expr]:
+    """sqlglot takes ALL for a function unless SELECT follows at once."""
+    if isinstance(node, exp.Anonymous) and len(node.expressions) == 1:
+        return name_of(node).lower(), node.expressions[0]
+    return node.key, node.this
 
 
 def _any(bind: ExprBinder, comparison: str, left: exp.Expr, many: exp.Expr) -> Expr:

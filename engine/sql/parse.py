@@ -13,7 +13,7 @@ from sqlglot import exp
 from sqlglot.dialects.duckdb import DuckDB
 from sqlglot.tokenizer_core import Token, TokenType
 
-from engine.errors import ParseError, Span
+from engine.errors import ParseError, Span, UnsupportedError
 from engine.sql.syntax import span_of
 
 MAX_LENGTH = 16 << 20
@@ -34,7 +34,7 @@ _KNOWN_CALLS = (
 _TYPE_TOKENS = _DIALECT.parser_class.TYPE_TOKENS
 _NAME_TOKENS = _DIALECT.parser_class.FUNC_TOKENS - _TYPE_TOKENS
 # Functions that have the name of a type, and the tokens after which no type can stand.
-_CALLED_TYPES = ("LIST", "DATE", "CHAR", "MAP")
+_CALLED_TYPES = ("LIST", "DATE", "CHAR", "MAP", "RANGE")
 _BEFORE_EXPRESSION = {
     TokenType[name]
     for name in """SELECT DISTINCT COMMA L_PAREN L_BRACKET WHERE HAVING QUALIFY ON GROUP_BY ORDER_BY
@@ -153,6 +153,9 @@ def _check_shape(tokens: list[Token]) -> None:
         opens = (TokenType.COMMA, TokenType.L_PAREN, TokenType.SELECT)
         if token.token_type is TokenType.COMMA and previous.token_type in opens:
             raise unexpected(token)
+        if previous.token_type is TokenType.ESCAPE and token.token_type is TokenType.VAR:
+            message = "an ESCAPE that is not a literal is not supported"
+            raise UnsupportedError(message, span=span_of_token(token))
 
 
 def _check_depth(tree: exp.Expr) -> None:
@@ -186,7 +189,7 @@ def _too_deep(span: Span | None) -> ParseError:
 
 def _mended(tokens: list[Token]) -> Iterator[Token]:
     numbers = itertools.count(1)
-    tokens = _with_date_parts(tokens)
+    tokens = _with_typed_literals(_with_date_parts(tokens))
     for place, token in enumerate(tokens):
         if token.token_type is TokenType.PLACEHOLDER:
             # The tree does not keep the order of the text, so each `?` becomes `$n`.
@@ -194,7 +197,7 @@ def _mended(tokens: list[Token]) -> Iterator[Token]:
             yield _token(TokenType.NUMBER, str(next(numbers)), token)
         elif _is_plain_call(tokens, place):
             # Under a name that sqlglot does not know, a call stays as it was written.
-            kind = TokenType.VAR if token.token_type in _TYPE_TOKENS else token.token_type
+            kind = TokenType.VAR if token.text.upper() in _CALLED_TYPES else token.token_type
             yield _token(kind, token.text + " ", token)
         else:
             yield token
@@ -205,7 +208,9 @@ def _is_plain_call(tokens: list[Token], place: int) -> bool:
     if place + 1 == len(tokens) or tokens[place + 1].token_type is not TokenType.L_PAREN:
         return False
     before = tokens[place - 1].token_type if place else None
-    if token.token_type in _TYPE_TOKENS:
+    if token.token_type is TokenType.IDENTIFIER:
+        return False
+    if token.token_type in _TYPE_TOKENS or name == "RANGE":
         return name in _CALLED_TYPES and before in _BEFORE_EXPRESSION
     if name == "REPLACE" and before not in _BEFORE_EXPRESSION - {TokenType.STAR}:
         return not _has_alias(tokens, place + 1)
@@ -222,6 +227,19 @@ def _with_date_parts(tokens: list[Token]) -> list[Token]:
                 mended[place] = _token(TokenType.VAR, "date_part", token)
                 mended[place + 2] = _token(TokenType.STRING, part.text.lower(), part)
                 mended[place + 3] = _token(TokenType.COMMA, ",", word)
+    return mended
+
+
+def _with_typed_literals(tokens: list[Token]) -> list[Token]:
+    """`DATE '...'::VARCHAR` casts the date, where sqlglot would cast the string."""
+    mended: list[Token] = []
+    for token in tokens:
+        if token.token_type is TokenType.DCOLON and len(mended) > 1:
+            type, text = mended[-2:]
+            if type.token_type in _TYPE_TOKENS and text.token_type is TokenType.STRING:
+                mended[-2:] = _token(TokenType.L_PAREN, "(", type), type, text
+                mended.append(_token(TokenType.R_PAREN, ")", text))
+        mended.append(token)
     return mended
 
 

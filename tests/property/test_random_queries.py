@@ -1,0 +1,112 @@
+"""Random queries over random data give DuckDB's answers under any partitioning and switches.
+
+A longer run, of 50,000 queries from seed 1000 on:
+
+    python -m tests.property.test_random_queries 50000 1000
+"""
+
+import random
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import duckdb
+import pytest
+
+import engine
+from engine.validate.compare import difference
+from tests.property.random_data import random_table, write_files
+from tests.property.random_queries import Generator
+
+QUERIES_PER_SEED = 25
+SWITCHES = (
+    "planner.enable_broadcast_join",
+    "planner.enable_hashjoin",
+    "planner.enable_hashjoin_swap",
+    "planner.enable_join_optimization",
+    "planner.enable_multiphase_agg",
+    "planner.enable_topn",
+    "planner.enable_hashagg",
+    "planner.enable_eager_agg",
+    "planner.enable_range_sort",
+    "exec.adaptive",
+    "exec.hashjoin.enable.runtime_filter",
+)
+
+
+def outcomes(seed, folder):
+    """For each query of a seed: "same", "no reference", or what is wrong."""
+    rng, tables = random.Random(seed), {}
+    with engine.connect(workers=0) as con, duckdb.connect(config={"threads": 1}) as reference:
+        for name in ("table0", "table1", "table2"):
+            rows, columns = random_table(rng)
+            write_files(rng, rows, folder / name)
+            con.register(name, folder / name)
+            reference.from_arrow(rows).create(name)
+            tables[name] = list(columns.values())
+        for _ in range(QUERIES_PER_SEED):
+            sql, settings = Generator(rng, tables).statement(), random_settings(rng)
+            yield outcome(con, reference, sql, settings)
+
+
+def random_settings(rng):
+    settings = {name: rng.random() < 0.75 for name in SWITCHES}
+    settings["exec.check_traits"] = True
+    settings["exec.partitions"] = rng.randint(1, 5)
+    settings["planner.slice_target"] = rng.choice([1, 1, 10, 100_000])
+    return "; ".join(f"SET {name} = {value}" for name, value in settings.items())
+
+
+def outcome(con, reference, sql, settings):
+    try:
+        expected = reference.sql(sql).to_arrow_table()
+    except duckdb.Error:
+        return "no reference"
+    try:
+        con.sql(settings)
+        actual = con.sql(sql).to_arrow()
+        fault = difference(expected, actual)
+    except Exception as error:
+        return f"{error!r}\n{settings};\n{sql}"
+    if (
+        fault
+        and (plain := unoptimized(reference, sql)) is not None
+        and not difference(plain, actual)
+    ):
+        # DuckDB's optimizer has changed DuckDB's own answer.
+        return "no reference"
+    return f"{fault}\n{settings};\n{sql}" if fault else "same"
+
+
+def unoptimized(reference, sql):
+    reference.execute("PRAGMA disable_optimizer")
+    try:
+        return reference.sql(sql).to_arrow_table()
+    except duckdb.Error:
+        return None
+    finally:
+        reference.execute("PRAGMA enable_optimizer")
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_queries_agree_with_duckdb(seed, tmp_path):
+    counts = Counter(outcomes(seed, tmp_path))
+    assert set(counts) <= {"same", "no reference"}
+    assert counts["same"] >= 0.8 * QUERIES_PER_SEED
+
+
+def main(queries, first_seed=0):
+    counts = Counter()
+    for seed in range(first_seed, first_seed + queries // QUERIES_PER_SEED):
+        with tempfile.TemporaryDirectory() as folder:
+            for each in outcomes(seed, Path(folder)):
+                counts[each if each in ("same", "no reference") else "faults"] += 1
+                if each not in counts:
+                    print(f"seed {seed}: {each}\n", flush=True)
+    print(dict(counts))
+    return int(counts["faults"] > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))
