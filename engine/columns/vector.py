@@ -16,6 +16,7 @@ import pyarrow as pa
 from engine import types
 from engine.columns import widths
 from engine.columns.rows import gather
+from engine.columns.single_values import Interval, NestedValue
 from engine.columns.widths import Bounds
 from engine.kernels.jit import Array
 from engine.types import SqlType
@@ -204,8 +205,13 @@ class Boxed(Vector):
         return Boxed(self.type, self._array.take(arrow_array(pa.int32(), len(self), valid, rows)))
 
     def item(self, row: int) -> Any:
-        scalar = self._array[row]
-        return scalar if self.type.is_nested and scalar.is_valid else scalar.as_py()
+        if not self._array[row].is_valid:
+            return None
+        if self.type.is_nested:
+            return NestedValue(self._array[row : row + 1])
+        return (
+            self._array[row].as_py() if self.type.is_bytes else Interval(*self.values[row].item())
+        )
 
 
 class Coded(Vector):
@@ -313,8 +319,12 @@ def constant(type: SqlType, value: Any, length: int = 1) -> Constant:
         offsets = np.array([0, len(data)], np.int64)
         return Constant(strings(type, offsets, np.frombuffer(data, np.uint8)), length)
     if is_boxed(type):
-        form = boxed_form(type)
-        array = pa.nulls(1, form) if value is None else pa.array([value], form)
+        if value is None:
+            array = pa.nulls(1, boxed_form(type))
+        elif type.is_nested:
+            array = value.array
+        else:
+            array = arrow_array(type.arrow, 1, None, np.array([tuple(value)], INTERVAL_PARTS))
         return Constant(Boxed(type, array), length)
     valid = np.zeros(1, np.bool_) if value is None else None
     if type.is_counted:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.kernels.intrinsics import i64, sum_overflows, u32, u64
+from engine.kernels.intrinsics import u32, u64
 from engine.kernels.jit import Array, inline, kernel
 
 # With few groups, each addition would wait for the one before it in the same group. So rows take
@@ -42,29 +42,9 @@ def add_integers(groups: Array, values: Array, sums: Array) -> None:
     _accumulate(groups, values, 1, sums)
 
 
-@kernel("in i4, in i8, out i8, out i8")
-def add_with_carry(groups: Array, values: Array, sums: Array, carries: Array) -> None:
-    """Each group's exact total is its sum plus 2^64 times its carry."""
-    for row in range(len(groups)):
-        group, value = u32(groups[row]), i64(values[row])
-        if sum_overflows(sums[group], value):
-            carries[group] += 1 if value > 0 else -1
-        sums[group] += value
-
-
 @kernel("in i4, in f8, out f8")
 def add_floats(groups: Array, values: Array, sums: Array) -> None:
     _accumulate(groups, values, 1, sums)
-
-
-@kernel("in i4, in T, b1, out i4", T="i4 i8")
-def extreme_rows(groups: Array, words: Array, greatest: bool, best: Array) -> None:
-    """Move `best`, which starts at any row of each group, to its least or greatest word."""
-    for row in range(len(groups)):
-        group = u32(groups[row])
-        leader = words[u32(best[group])]
-        if words[row] > leader if greatest else words[row] < leader:
-            best[group] = row
 
 
 @kernel("in i4, in T, out T", T="i4 i8")
