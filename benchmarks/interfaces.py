@@ -59,11 +59,11 @@ def cases(folder, options, con, cursor):
         statement = f"COPY ({sql}) TO '{path}' (FORMAT {format})"
         return lambda: process("-c", f"import duckdb; duckdb.sql({statement!r})")
 
+    def digest(name):
+        return duckdb.sql(f"SELECT count(*), sum(hash(t)) FROM '{folder}/{name}' AS t").fetchall()
+
     def same_files(suffix):
-        digest = "SELECT count(*), sum(hash(t)) FROM '{}/{}.{}' AS t"
-        return lambda *_: (
-            len({duckdb.sql(digest.format(folder, n, suffix)).fetchone() for n in "ab"}) == 1
-        )
+        return lambda *_: digest(f"a.{suffix}") == digest(f"b.{suffix}")
 
     def same_tables(ours, theirs):
         return ours.sort_by("id") == theirs
