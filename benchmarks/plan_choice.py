@@ -14,8 +14,11 @@ import time
 from pathlib import Path
 
 import engine
+from engine.settings.planner import SLICE_TARGET
 
 FINALISTS = 3
+# A rival is given up once it is far behind the chosen plan.
+LEAST_BUDGET, BUDGET_FACTOR = 0.1, 3
 
 
 def parse_arguments():
@@ -25,10 +28,16 @@ def parse_arguments():
     add("data", type=Path, help="a folder of tables")
     add("--workers", type=int, help="default: one for each core")
     add("--only", default="", metavar="PATTERN", help="of query names")
-    add("--max-plans", type=int, default=12, help="close rivals come first")
+    add("--max-plans", type=int, default=16, help="close rivals come first")
     add("--repeat", type=int, default=5, help="runs of each finalist; the median counts")
     add("--show", type=float, default=float("inf"), metavar="RATIO", help="print plans above it")
     return parser.parse_args()
+
+
+def elapsed(result):
+    started = time.perf_counter()
+    result.to_arrow()
+    return time.perf_counter() - started
 
 
 def race(session, plans, repeat):
@@ -36,9 +45,7 @@ def race(session, plans, repeat):
     times = {plan.id: [] for plan in plans}
     for _ in range(repeat):
         for plan in plans:
-            started = time.perf_counter()
-            session.execute(plan.candidate.fragments).to_arrow()
-            times[plan.id].append(time.perf_counter() - started)
+            times[plan.id].append(elapsed(session.execute(plan.candidate.fragments)))
     return {id: statistics.median(seconds) for id, seconds in times.items()}
 
 
@@ -48,12 +55,16 @@ def main():
     ratios, wrong = [], 0
     with engine.connect(workers=options.workers) as con:
         con.register_dir(options.data)
+        # Unless this is set, validation splits even tiny tables, which would handicap the rivals.
+        con.sql(f"SET {SLICE_TARGET.name} = {SLICE_TARGET.default}")
         print(f"{'query':10}{'plans':>7}{'chosen':>9}{'fastest':>9}{'ratio':>7}  fastest plan")
         for path in paths:
             sql = path.read_text()
             con.sql(sql).to_arrow()
-            report = con.validate(sql, max_plans=options.max_plans, time_budget=3)
-            wrong += not report.ok
+            usual = elapsed(con.sql(sql))
+            budget = LEAST_BUDGET + BUDGET_FACTOR * usual
+            report = con.validate(sql, max_plans=options.max_plans, time_budget=budget)
+            wrong += report.verdict.is_wrong
             chosen, *rivals = report.plans
             rivals = sorted((plan for plan in rivals if plan.ok), key=lambda plan: plan.seconds)
             seconds = race(con.session, [chosen, *rivals[:FINALISTS]], options.repeat)

@@ -42,9 +42,10 @@ def measures(step: Step, profile: QueryProfile) -> dict[str, str]:
         found["skew"] = f"{skew(senders):.2f}"
     if isinstance(step.node, ScanPrel):
         found |= _reading(step.node, total)
-    for name, amount in total.counters.items():
-        is_size = name.endswith("bytes")
-        found[name.removesuffix(" bytes")] = size(amount) if is_size else str(amount)
+    for name, count in total.counters.items():
+        if not name.startswith("splits"):
+            is_size = name.endswith("bytes")
+            found[name.removesuffix(" bytes")] = size(count) if is_size else str(count)
     return found
 
 
@@ -106,10 +107,14 @@ def _scaled(count: float, units: tuple[str, ...]) -> str:
 
 
 def _reading(scan: ScanPrel, total: StepProfile) -> dict[str, str]:
-    """Row groups are skipped in planning, by statistics, and while running, by runtime filters."""
-    pruned = len(scan.table.whole.splits) - len(scan.table.splits)
-    return {
-        "row groups read": str(total.counters.pop("splits read", 0)),
-        "row groups skipped": str(pruned + total.counters.pop("splits skipped", 0)),
-        "cache hits": str(total.counters.pop("cache hits", 0)),
+    """What was not read was skipped: for its path, its statistics or a runtime filter."""
+    stored = {group for split in scan.table.whole.splits for group in split.row_groups}
+    files, files_read = ({file for file, _ in groups} for groups in (stored, total.row_groups))
+    counts = {
+        "files read": len(files_read),
+        "files skipped": len(files - files_read),
+        "row groups read": len(total.row_groups),
+        "row groups skipped": len(stored - total.row_groups),
+        "cache hits": total.counters.get("cache hits", 0),
     }
+    return {name: str(count) for name, count in counts.items()} if stored else {}

@@ -1,6 +1,7 @@
 import re
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import engine
@@ -27,6 +28,15 @@ def test_analyze(explain):
     assert "memory = " in line(text, "HashJoin")
     assert re.search(r"sent = [\d.]+ k?B, skew = 1\.\d\d", line(text, "UnionExchange"))
     assert "cache hits = 3" in line(text, "[[customer]]")
+
+
+def test_analyze_counts_files_and_row_groups(con, tmp_path):
+    for part in range(3):
+        rows = pa.table({"n": range(part * 40, part * 40 + 40)})
+        pq.write_table(rows, tmp_path / f"{part}.parquet", row_group_size=10)
+    con.register("t", tmp_path)
+    text = con.explain("SELECT sum(n) FROM t WHERE n BETWEEN 35 AND 55", analyze=True)
+    assert "files read = 2, files skipped = 1, row groups read = 3, row groups skipped = 9" in text
 
 
 def test_all_attributes(explain):

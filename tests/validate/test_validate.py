@@ -253,6 +253,7 @@ def test_parameters(session):
             "SELECT sale, row_number() OVER (ORDER BY sale % 2) FROM sales, shops WHERE id = shop",
             "window",
         ),
+        ("SELECT string_agg(name) FROM sales, shops WHERE id = shop", "string_agg()"),
         ("SELECT sale + random() FROM sales", "another value each time"),
     ],
 )
