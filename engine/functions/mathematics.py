@@ -81,7 +81,7 @@ def _on_floats(function: Callable[..., Array], *args: Vector) -> Array:
 for _table, _arity, _type in ((_OF_ONE, 1, DOUBLE), (_OF_TWO, 2, DOUBLE), (_TESTS, 1, BOOLEAN)):
     for _names, (_function, _doc) in _table.items():
         scalar(*_names.split(), args=(DOUBLE,) * _arity, returns=_type, doc=_doc)(
-            lambda *args, function=_function: _on_floats(function, *args)
+            functools.partial(_on_floats, _function)
         )
 
 

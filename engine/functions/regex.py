@@ -105,7 +105,8 @@ def glob(value: Vector, pattern: str) -> Vector:
 
 @_regex_function("regexp_extract", optional=[INTEGER, VARCHAR], returns=VARCHAR)
 def extract(value: Vector, pattern: str, group: int = 0, options: str = "") -> Vector:
-    """The first match, or one of its groups; empty if there is none."""
+    """The first match, or one of its groups; empty if there is none. Given a list of names in place
+    of the group, a struct of the groups."""
     if not 0 <= group <= 9:
         raise DataError("the group of regexp_extract must be from 0 to 9")
     named, nothing = _only_group(_with_options(pattern, options), group), constant(VARCHAR, "")
@@ -117,7 +118,6 @@ def extract(value: Vector, pattern: str, group: int = 0, options: str = "") -> V
 
 @macro("regexp_extract")
 def _extract_named(value: Expr, pattern: Expr, names: Expr, *options: Expr) -> Expr | None:
-    """Given a list of names in place of the group, a struct of the groups."""
     if not names.type.is_nested:
         return None
     listed = constant_value(names, _TEXTS, "the list of names")

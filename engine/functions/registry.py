@@ -86,7 +86,7 @@ def scalar(
     """
 
     def declare(function: F) -> F:
-        run = function if typer else lambda _type, *vectors: function(*vectors)
+        run = function if typer else _ignoring_type(function)
         types_of = typer or fixed(args, returns)
         for name in names:
             SCALARS[name].append(
@@ -189,6 +189,10 @@ def refusal(name: str, args: Sequence[Expr]) -> BindError:
 def is_volatile(expr: Expr) -> bool:
     calls = (each for each in walk(expr) if isinstance(each, Call))
     return any(overload.volatile for each in calls for overload in SCALARS.get(each.name, ()))
+
+
+def _ignoring_type(function: Callable[..., Any]) -> Callable[..., Any]:
+    return functools.wraps(function)(lambda _type, *vectors: function(*vectors))
 
 
 def _doc_of(function: Callable[..., Any]) -> str:

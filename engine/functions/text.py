@@ -222,7 +222,6 @@ def concat(_type: SqlType, *values: Vector) -> Vector:
 
 @macro("concat_ws")
 def _with_lists(separator: Expr, *values: Expr) -> Expr | None:
-    """A list counts as its elements."""
     if not any(value.type.name == "LIST" for value in values):
         return None
     texts = (
@@ -237,7 +236,7 @@ def _with_lists(separator: Expr, *values: Expr) -> Expr | None:
 
 @scalar("concat_ws", typer=functools.partial(_as_text, least=2), strict=False)
 def concat_with_separator(_type: SqlType, separator: Vector, *values: Vector) -> Vector:
-    """As `concat`, with the first argument between the others."""
+    """As `concat`, with the first argument between the others, or between a list's elements."""
     pieces, started = [], np.zeros(len(separator), np.bool_)
     for value in values:
         present = ~null_mask(value)

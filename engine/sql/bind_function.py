@@ -165,11 +165,6 @@ def _trim(bind: ExprBinder, node: exp.Trim) -> Expr:
     return call(TRIMS.get(node.args.get("position") or "", "trim"), *given)
 
 
-@binds(exp.Extract)
-def _extract(bind: ExprBinder, node: exp.Extract) -> Expr:
-    return resolve("date_part", [Literal(node.name.strip(), types.VARCHAR), bind(node.expression)])
-
-
 @binds(*CLOCK_KEYWORDS)
 def _clock_keyword(_: ExprBinder, node: exp.Expr) -> Expr:
     consume(node)
@@ -275,7 +270,9 @@ def _lambda(
 def _function(bind: ExprBinder, node: exp.Anonymous) -> Expr:
     name = name_of(node).lower()
     match node.expressions:
-        case [] if name in CLOCKS:
+        case _ if name in CLOCKS:
+            if node.expressions:
+                raise BindError(f'"{name}" takes no arguments')
             return _now(node, CLOCKS[name])
         case [value] if name == "age":
             return call(name, cast(_now(node, types.DATE), types.TIMESTAMP), bind(value))

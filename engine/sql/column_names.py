@@ -170,12 +170,6 @@ def _interval(node: exp.Interval) -> str:
     return f"{INTERVAL_MAKERS[unit]}({amount})"
 
 
-def _extract(node: exp.Extract) -> str:
-    part = node.name.strip()
-    part = UNIT_NAMES[part.lower()].upper() if part.lower() in UNIT_NAMES else part
-    return f"date_part('{part}', {_spelled(node.expression)})"
-
-
 def _trim(node: exp.Trim) -> str:
     name = TRIMS.get(node.args.get("position") or "", "trim")
     return _call(name, filter(None, (node.this, node.expression)))
@@ -229,7 +223,6 @@ _SPELLERS: dict[type[exp.Expr], Callable[[Any], str]] = {
     exp.TryCast: _cast,
     exp.Interval: _interval,
     exp.Trim: _trim,
-    exp.Extract: _extract,
     exp.Array: lambda node: _call("list_value", node.expressions),
     exp.Tuple: lambda node: _call("row", node.expressions),
     exp.Struct: lambda node: _call("struct_pack", node.expressions),
