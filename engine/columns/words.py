@@ -71,12 +71,26 @@ def _spelled(vector: Vector) -> pa.Array:
         data = vector.array.view(pa.large_binary())
         pieces = [pc.replace_substring(data, b"\0", b"\0\1"), _blob(b"\0\0")]
     else:
-        wide = widths.resize(as_counted(vector).values, widths.WIDE)
-        halves = np.stack([wide["high"].view(np.uint64) ^ np.uint64(2**63), wide["low"]], axis=1)
-        data = halves.astype(">u8").view(np.uint8).ravel()
-        pieces = [strings(types.BLOB, np.arange(len(vector) + 1) * wide.itemsize, data).array]
+        return _spelled_number(vector)
     whole = Boxed(types.BLOB, pc.binary_join_element_wise(_blob(b"\1"), *pieces, _blob(b"")))
     return pc.coalesce(whole.masked(vector.valid).array, _blob(b"\2"))
+
+
+def _spelled_number(vector: Vector) -> pa.Array:
+    """Big-endian, with the sign bit flipped, at a width that depends on the type alone."""
+    values, type = as_counted(vector).values, vector.type
+    if type is types.INTERVAL or (type.is_counted and type.limits[1] >= 2**63):
+        wide = widths.resize(values, widths.WIDE)
+        halves = [wide["high"], wide["low"].view(np.int64)]
+    else:
+        halves = [widths.resize(values, np.dtype(np.int64))]
+    cells = np.empty(len(values), [("tag", "u1"), ("words", ">i8", len(halves))])
+    cells["tag"], cells["words"] = 1, np.stack([halves[0] ^ -(2**63), *halves[1:]], axis=1)
+    if (valid := vector.valid) is not None:
+        cells[~valid] = 2, 0
+    return strings(
+        types.BLOB, np.arange(len(cells) + 1) * cells.itemsize, cells.view(np.uint8)
+    ).array
 
 
 def _blob(data: bytes) -> pa.Scalar:

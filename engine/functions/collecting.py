@@ -310,13 +310,21 @@ def _merge_sketches(_type: SqlType, groups: Groups, sketches: Vector) -> Vector:
 
 
 def _least_hashes(groups: Groups, hashes: Array) -> Vector:
-    firsts = group_rows([Numbers(BIGINT, groups.ids), Numbers(BIGINT, hashes)], len(hashes)).firsts
-    if len(hashes):
-        groups, hashes = groups.take(firsts), hashes[firsts]
-        last = Ranking(groups, Numbers(BIGINT, hashes)).nth(groups.sizes.clip(1, _SKETCH_SIZE) - 1)
-        kept = true_rows(hashes <= last.values[groups.ids])
-        groups, hashes = groups.take(kept), hashes[kept]
-    return nested.lists(_SKETCH, *in_runs(groups, Numbers(BIGINT, hashes)))
+    if not len(hashes):
+        return nested.lists(_SKETCH, nested.offsets_of(groups.sizes), Numbers(BIGINT, hashes))
+    # Where values are many, a small share of the range already holds enough of them.
+    share = min(2 * _SKETCH_SIZE / max(groups.sizes.min(), 1), 1)
+    while True:
+        rows = true_rows(hashes < int(share * 2**61))
+        keys = [Numbers(BIGINT, each[rows]) for each in (groups.ids, hashes)]
+        rows = rows[group_rows(keys, len(rows)).firsts]
+        owners, distinct = groups.take(rows), Numbers(BIGINT, hashes[rows])
+        if share == 1 or owners.sizes.min() >= _SKETCH_SIZE:
+            break
+        share = min(8 * share, 1)
+    last = Ranking(owners, distinct).nth(owners.sizes.clip(1, _SKETCH_SIZE) - 1)
+    kept = true_rows(distinct.values <= last.values[owners.ids])
+    return nested.lists(_SKETCH, *in_runs(owners.take(kept), distinct.take(kept)))
 
 
 @scalar("$estimate", args=(_SKETCH,), returns=BIGINT)

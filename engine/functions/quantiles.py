@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 from fractions import Fraction
+from typing import Protocol
 
 import numpy as np
 
@@ -32,8 +33,18 @@ from engine.types import BIGINT, DOUBLE, HUGEINT, INTERVAL, SqlType
 _FRACTIONS = types.list_of(DOUBLE)
 
 
-class Ranking:
+class Ranked(Protocol):
     """Finds each group's nth least value."""
+
+    def nth(self, places: Array) -> Vector:
+        """Counted from 0. A group without rows gets any value."""
+
+    def next_after(self, places: Array, wanted: Array) -> Vector:
+        """Right after `nth`, the value that follows it where that is `wanted`."""
+
+
+class Ranking:
+    """Selects within the groups, where sorting would do more than is needed."""
 
     def __init__(self, groups: Groups, values: Vector) -> None:
         self._values, words = values, widths.at_least(ordinals(values), 8)
@@ -45,13 +56,11 @@ class Ranking:
         self._offsets = nested.offsets_of(groups.sizes)
 
     def nth(self, places: Array) -> Vector:
-        """Counted from 0. A group without rows gets any value."""
         starts, ends = self._offsets[:-1], self._offsets[1:]
         ranks.select(self._words, self._rows, starts, ends, starts + places)
         return self._at(starts + places)
 
     def next_after(self, places: Array, wanted: Array) -> Vector:
-        """Right after `nth`, the value that follows it where that is `wanted`."""
         starts = self._offsets[:-1] + places + wanted
         ranks.select(self._words, self._rows, starts, self._offsets[1:] * wanted, starts)
         return self._at(starts)
@@ -83,10 +92,16 @@ _continuous = functools.partial(_with_fractions, continuous=True)
 
 
 def _quantiles(type: SqlType, groups: Groups, values: Vector, given: Vector, blend: bool) -> Vector:
-    """A negative fraction counts from the greatest value."""
     if not len(values):
         return constant(type, None, groups.count)
-    ranking, sizes, results = Ranking(groups, values), groups.sizes, []
+    return quantiles_of(type, Ranking(groups, values), groups.sizes, given, blend)
+
+
+def quantiles_of(
+    type: SqlType, ranking: Ranked, sizes: Array, given: Vector, blend: bool
+) -> Vector:
+    """Of groups of these sizes. A negative fraction counts from the greatest value."""
+    results = []
     listed = given.type.is_nested
     element = nested.element_type(type) if listed else type
     for fraction in given.item(0).as_py() if listed else [given.item(0)]:
@@ -97,11 +112,11 @@ def _quantiles(type: SqlType, groups: Groups, values: Vector, given: Vector, ble
         share = Fraction(str(abs(fraction))).limit_denominator(10**9)
         places = (-(-sizes * share.numerator // share.denominator) - 1).clip(0)
         results.append(ranking.nth(sizes - 1 - places if fraction < 0 else places))
-    whole = nested.zipped(type, results, groups.count) if listed else results[0].compact()
-    return whole.masked(groups.occupied)
+    whole = nested.zipped(type, results, len(sizes)) if listed else results[0].compact()
+    return whole.masked(None if sizes.all() else sizes > 0)
 
 
-def _between(type: SqlType, ranking: Ranking, sizes: Array, fraction: float) -> Vector:
+def _between(type: SqlType, ranking: Ranked, sizes: Array, fraction: float) -> Vector:
     position = (sizes - 1).clip(0) * (fraction if fraction >= 0 else 1 + fraction)
     places = position.astype(np.int64)
     share = position - places

@@ -53,4 +53,6 @@ def check_exists(name: str, user_functions: Iterable[str]) -> None:
 
 def function_names() -> list[str]:
     """The names by which a query can call scalar and aggregate functions."""
-    return sorted(name for name in {*SCALARS, *MACROS, *AGGREGATES} if name.isidentifier())
+    return sorted(
+        name for name in {*SCALARS, *MACROS, *AGGREGATES} if name.isidentifier() and name != "not"
+    )

@@ -222,8 +222,8 @@ def edit_distance(value: Vector, other: Vector) -> Array:
 def mismatches(value: Vector, other: Vector) -> Array:
     """In how many places two strings of one length differ."""
     (offsets, points), (bounds, others) = _code_points(value), _code_points(other)
-    if (offsets != bounds).any():
-        raise DataError("hamming takes strings of the same length")
+    if (offsets != bounds).any() or not np.diff(offsets).all():
+        raise DataError("hamming takes strings of the same length, above zero")
     return np.diff(nested.offsets_of(points != others)[offsets])
 
 

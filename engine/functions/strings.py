@@ -122,6 +122,8 @@ def choose(mask: Array, chosen: Vector, other: Vector) -> Vector:
     """For each row, the first string where the mask is true, and the second elsewhere."""
     if not mask.any():
         return other
+    if mask.all() and len(chosen) == len(mask):
+        return chosen
     bits = pa.py_buffer(np.packbits(mask, bitorder="little"))
     condition = pa.Array.from_buffers(pa.bool_(), len(mask), [None, bits])
     return Boxed(other.type, pc.if_else(condition, datum(chosen), datum(other)))

@@ -240,6 +240,8 @@ def concat_with_separator(_type: SqlType, separator: Vector, *values: Vector) ->
     pieces, started = [], np.zeros(len(separator), np.bool_)
     for value in values:
         present = ~null_mask(value)
-        pieces += [choose(started & present, separator, constant(VARCHAR, "", len(value))), value]
+        if started.any():
+            pieces.append(choose(started & present, separator, constant(VARCHAR, "", len(value))))
+        pieces.append(value)
         started |= present
     return joined(*pieces, skip_nulls=True).masked(separator.valid)

@@ -154,8 +154,7 @@ def _type(node: exp.DataType) -> str:
     if name in ("STRUCT", "MAP", "USERDEFINED", ""):
         return node.sql(dialect="duckdb")
     sizes = ", ".join(size.name for size in node.expressions)
-    # DuckDB keeps the letter case of a name that is no keyword, and users mostly write these small.
-    name = name.lower() if name in ("DATE", "TIMESTAMPTZ") else _TYPE_NAMES.get(name, name)
+    name = _TYPE_NAMES.get(name, name)
     return f"{name}({sizes})" if sizes else name
 
 

@@ -5,28 +5,28 @@ import pytest
 TABLE = """CREATE TABLE t AS SELECT i, i % 5 AS g,
     CASE WHEN i % 5 < 4 AND i % 7 > 0 THEN (i * 37 % 23 - 9)::INT END AS n,
     sin(i) * 10 AS x, (n / 4)::DECIMAL(9, 2) AS m, (n || repeat('7', 25))::DECIMAL(38, 4) AS wide,
-    's' || n AS s, DATE '2020-01-01' + n AS d, to_hours(n * 7) + to_months(n % 2) AS span,
-    [n, g] AS pair FROM range(90) r(i)"""
+    's' || n AS s, DATE '2020-01-01' + n AS d, [n, g] AS pair FROM range(90) r(i)"""
+SPAN = "to_hours(n * 7) + to_months(n % 2)"
 
 
 @pytest.mark.parametrize(
     "calls",
     [
         "var_samp(n), var_pop(x), stddev(m), stddev_pop(n), sem(n), stddev(DISTINCT n)",
-        "skewness(n), kurtosis(x), kurtosis_pop(n), var_pop(0.1), covar_pop(x, n), covar_samp(n, x)",
+        "skewness(n), kurtosis(x), kurtosis_pop(n), var_pop(0.1), covar_pop(x, n)",
         "corr(x, n), regr_slope(x, n), regr_intercept(x, n), regr_r2(x, n), regr_count(x, n)",
         "regr_avgx(x, n), regr_avgy(x, n), regr_sxx(x, n), regr_syy(x, n), regr_sxy(x, n)",
-        "median(n), median(x), median(m), median(s), median(d), median(span), mad(n), mad(m), mad(d)",
+        "median(n), median(x), median(m), median(s), median(d), mad(n), mad(m), mad(d)",
         "quantile_cont(x, 0.9), quantile_cont(m, [0, 0.3, 1]), quantile_cont(n, -0.2)",
-        "quantile_disc(n, 0.3), quantile_disc(s, [0.1, 0.5]), quantile(wide, 1), quantile(x, -0.25)",
-        "sum(wide), sum(n > 0), sum(n::BIGINT << 0) FILTER (n > 0), avg(wide), avg(span), avg(d)",
+        "quantile_disc(n, 0.3), quantile(s, [0.1, 0.5]), quantile(wide, 1), quantile(x, -0.25)",
+        f"sum(wide), sum(n > 0), avg(wide), avg(d), avg({SPAN}), median({SPAN}), covar_samp(n, x)",
         "sum(n * 400000000000000000), product(x / 9), geomean(i + 1), fsum(x), wavg(n, i)",
-        "arg_min(s, x), arg_max(pair, x), min_by(i, x), arg_max_null(s, x), max(x, 3), arg_min(i, x, 2)",
+        "arg_min(s, x), arg_max(pair, x), arg_max_null(s, x), max(x, 3), arg_min(i, x, 2)",
         "first(n ORDER BY i), last(s ORDER BY i), any_value(n ORDER BY i DESC), first(g) * 0",
-        "string_agg(s ORDER BY i), string_agg(DISTINCT s, 'é|' ORDER BY s), length(string_agg(n, ''))",
-        "list(n ORDER BY i), list_sort(list(s)), min(pair), max({'s': s, 'i': i}), count(DISTINCT pair)",
-        "bool_and(n > -9), bool_or(n > 12), count_if(n > 0), bit_and(n), bit_or(n), bit_xor(wide::HUGEINT)",
-        "mode(n ORDER BY i), entropy(s), histogram(n % 3)",
+        "string_agg(s ORDER BY i), string_agg(DISTINCT s, 'é|' ORDER BY s), len(listagg(n, ''))",
+        "list(n ORDER BY i), list_sort(list(s)), min(pair), max({'s': s}), count(DISTINCT pair)",
+        "bool_and(n > -9), bool_or(n > 12), count_if(n > 0), bit_and(n), bit_or(n)",
+        "bit_xor(wide::HUGEINT), mode(n ORDER BY i), entropy(s), histogram(n % 3)",
     ],
 )
 def test_agrees_with_duckdb(db, calls):

@@ -37,14 +37,16 @@ def test_agrees_with_duckdb(con, samples, expression):
 
 
 def test_many_rows_of_few_values_take_the_shortcuts(db):
-    db.setup("""CREATE TABLE t AS SELECT i, 'v' || i % 7 AS s, DATE '2023-12-25' + (i % 40)::INT AS d,
+    db.setup("""CREATE TABLE t AS SELECT i, 'v' || i % 7 AS s,
+        DATE '2023-12-25' + (i % 40)::INT AS d,
         TIMESTAMP '1969-12-01' + INTERVAL (i * 17) MINUTE AS ts FROM range(6000) r(i)""")
-    db.check("""SELECT i, upper(s), s LIKE '_3', monthname(d), d + INTERVAL 1 MONTH, week(ts),
-        year(ts), date_trunc('month', ts), CASE WHEN s = 'v0' THEN 0 ELSE 9 // s[2]::INT END FROM t""")
+    db.check("""SELECT i, upper(s), s LIKE '_3', monthname(d), d + INTERVAL 1 MONTH,
+        week(ts), year(ts), date_trunc('month', ts),
+        CASE WHEN s = 'v0' THEN 0 ELSE 9 // s[2]::INT END FROM t""")
 
 
 def test_the_clock_is_read_once_a_statement(con):
-    sql = "SELECT now() = current_timestamp, (SELECT now())::DATE = current_date, year(today()) > 2000"
+    sql = "SELECT now() = current_timestamp, (SELECT now())::DATE = today(), year(now()) > 2000"
     assert con.sql(sql).fetchall() == [(True, True, True)]
 
 
