@@ -133,7 +133,8 @@ class Result:
             for batch in self.batches()
             for start in range(0, len(batch), _CONVERTED_ROWS)
         )
-        return itertools.chain.from_iterable(python_rows(piece, self.types) for piece in pieces)
+        # With no reference back to this result, dropping it stops the query at once.
+        return itertools.chain.from_iterable(map(python_rows, pieces, itertools.repeat(self.types)))
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """The Arrow stream protocol, by which pyarrow, Polars, pandas and DuckDB read rows."""

@@ -21,7 +21,7 @@ from engine.connection import Connection
 from engine.errors import Error, ParseError, Span, did_you_mean
 from engine.result import Result
 
-MODES = ("table", "csv", "jsonl")
+MODES = ("table", "line", "csv", "jsonl")
 _SWITCH = ("on", "off")
 
 Handler = Callable[..., None]

@@ -19,7 +19,7 @@ from engine.cli import messages, startup
 from engine.cli.sources import read_text
 
 _INTERRUPTED = 130
-_FORMATS = ("table", "csv", "jsonl", "parquet")
+_FORMATS = ("table", "line", "csv", "jsonl", "parquet")
 _SUFFIXES = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
 _FILE = click.Path(dir_okay=False, path_type=Path)
 

@@ -18,7 +18,12 @@ from engine.display.preview import SHOWN_ROWS
 from engine.errors import Error, StorageError
 from engine.result import Result
 
-_STREAMED = {"csv": render.csv, "jsonl": render.jsonl, "parquet": render.parquet}
+_STREAMED = {
+    "line": render.line,
+    "csv": render.csv,
+    "jsonl": render.jsonl,
+    "parquet": render.parquet,
+}
 # /dev/stdout and its like may lead to a plain file, which others have open.
 _DEVICES = (Path("/dev"), Path("/dev/fd"))
 

@@ -1,4 +1,4 @@
-"""Results as bytes: tables, CSV, JSON Lines and Parquet, a piece at a time."""
+"""Results as bytes: tables, lines, CSV, JSON Lines and Parquet, a piece at a time."""
 
 from __future__ import annotations
 
@@ -59,6 +59,21 @@ def table(result: Result, layout: Layout) -> Iterator[Chunk]:
         chunks = (text_rows(result.headings, batch) for batch in _slices(result))
         blocks = box.whole(result.headings, chunks, layout.colour)
     return (f"{block}\n".encode() for block in blocks)
+
+
+def line(result: Result) -> Iterator[Chunk]:
+    """A line for each value, for rows too wide for a table."""
+    names = [heading.labels[0] for heading in result.headings]
+    width = max(map(len, names))
+    for batch in _slices(result):
+        lines = []
+        for row in text_rows(result.headings, batch):
+            values = ("NULL" if value is None else value for value in row)
+            lines += [
+                f"{name:>{width}} = {value}\n" for name, value in zip(names, values, strict=True)
+            ]
+            lines.append("\n")
+        yield "".join(lines).encode()
 
 
 def csv(result: Result) -> Iterator[Chunk]:

@@ -1,9 +1,10 @@
-"""Make a process that runs one command start and end sooner."""
+"""Set up a process that runs one command."""
 
 from __future__ import annotations
 
 import atexit
 import gc
+import signal
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
@@ -24,3 +25,5 @@ def prepare() -> None:
     # Nearly all objects come from imports and live to the end, so collecting finds little.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+    # Unwinding removes files that are half written.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

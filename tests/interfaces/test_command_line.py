@@ -49,6 +49,7 @@ def test_every_format_keeps_the_values(tephra):
     assert pa.csv.read_csv(output("csv"), convert_options=nulls)["s"].to_pylist() == AWKWARD
     assert [json.loads(line)["s"] for line in output("jsonl")] == AWKWARD
     assert pq.read_table(output("parquet"))["s"].to_pylist() == AWKWARD
+    assert b"n = 3\ns = \n\nn = 4\ns = NULL\n\n" in output("line").getvalue()
     table = output("table").getvalue()
     assert b"two\\nlines\\r" in table and b"\x1b" not in table
 

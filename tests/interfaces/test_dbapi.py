@@ -1,3 +1,7 @@
+import gc
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -69,6 +73,25 @@ def test_what_is_closed_is_refused(cursor):
     for use in (con.cursor, con.commit, other.fetchall):
         with pytest.raises(dbapi.InterfaceError):
             use()
+
+
+def test_closing_a_cursor_lets_go_of_its_query(cursor):
+    gc.disable()
+    try:
+        result = weakref.ref(cursor.execute("SELECT * FROM t")._result)
+        cursor.close()
+        assert result() is None
+    finally:
+        gc.enable()
+
+
+def test_threads_share_a_connection(cursor):
+    def total(n):
+        return cursor.connection.execute("SELECT sum(n) * ? FROM t", [n]).fetchone()[0]
+
+    cursor.execute("SET planner.slice_target = 1")
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(total, range(20))) == [15 * n for n in range(20)]
 
 
 def test_bad_options():
