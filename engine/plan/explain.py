@@ -262,7 +262,8 @@ def _(table: sharing.WorkTable) -> dict[Any, Any]:
 
 @describe.register
 def _(screen: logical.Screen) -> dict[Any, Any]:
-    return {}
+    # In a physical plan, a sort or a merge shows the order.
+    return {} if isinstance(screen, physical.Prel) else _those_set([("order", screen.order)])
 
 
 @describe.register

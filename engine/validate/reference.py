@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 _ROWS_PAST_THE_LIMIT = (1_000, 100_000, 10_000_000)
 # Tighter than ROUNDING, since the order within a tie goes unchecked.
 _TIE = Tolerance(1e-11)
+_ESTIMATING_CALL = re.compile(r'"function_name": "((?:approx|reservoir)_\w+)"')
 
 
 class UndecidedError(Error):
@@ -76,9 +78,13 @@ class Reference:
                 return found
         raise UndecidedError(f"more than {_ROWS_PAST_THE_LIMIT[-1]:,} rows tie at the LIMIT")
 
-    def is_repeatable(self, tolerance: Tolerance) -> bool:
-        """Whether the oracle, asked again, agrees with itself."""
-        return not self.mismatch(self._oracle.answer(self._sql, self._parameters), tolerance)
+    def doubt(self, tolerance: Tolerance) -> str | None:
+        """Why the oracle's answer is not the only right one, if the oracle itself shows that."""
+        if estimate := _ESTIMATING_CALL.search(json.dumps(self._syntax)):
+            return f"{estimate[1]}() is an estimate"
+        if self.mismatch(self._oracle.answer(self._sql, self._parameters), tolerance):
+            return "DuckDB gives another answer each time"
+        return None
 
     def _convert(self, function: str, text: str) -> str:
         return str(self._oracle.answer(f"SELECT {function}(?)", [text])[0][0].as_py())

@@ -124,9 +124,7 @@ class _Judge:
 
     @functools.cached_property
     def _open_choice(self) -> str | None:
-        if self._leeway.open_choice or self._reference.is_repeatable(self._leeway.tolerance):
-            return self._leeway.open_choice
-        return "DuckDB gives another answer each time"
+        return self._leeway.open_choice or self._reference.doubt(self._leeway.tolerance)
 
 
 def _oracle(session: Session) -> Oracle:

@@ -19,8 +19,10 @@ from engine.plan.logical import Aggregate, Join, JoinKind, Screen
 from engine.plan.node import node
 from engine.plan.physical import HashAggPrel, HashJoinPrel, JoinKey, Phase, ProjectPrel
 from engine.plan.traits import BROADCAST, RANDOM, hashed
+from engine.validate.leeway import Leeway
 from engine.validate.report import Verdict
 from engine.validate.runner import validate
+from engine.validate.trial import Trials
 
 OUTER_JOIN = "SELECT name, sale FROM shops LEFT JOIN sales ON id = shop"
 COUNT = "SELECT shop, count(*) FROM sales GROUP BY shop"
@@ -253,7 +255,9 @@ def test_parameters(session):
             "SELECT sale, row_number() OVER (ORDER BY sale % 2) FROM sales, shops WHERE id = shop",
             "window",
         ),
-        ("SELECT string_agg(name) FROM sales, shops WHERE id = shop", "string_agg()"),
+        ("SELECT string_agg(name) FROM sales, shops WHERE id = shop", "an aggregate"),
+        ("SELECT approx_count_distinct(a.sale * 90 + b.sale) FROM sales a, sales b", "estimate"),
+        ("SELECT now()", "DuckDB gives another answer"),
         ("SELECT sale + random() FROM sales", "another value each time"),
     ],
 )
@@ -261,6 +265,16 @@ def test_a_non_deterministic_query_is_reported_as_such(session, sql, reason):
     report = validate(session, sql, max_plans=8)
     assert report.verdict is Verdict.NON_DETERMINISTIC
     assert reason in str(report)
+
+
+def test_a_sum_on_the_edge_of_a_rounding_is_no_mismatch(con, tmp_path):
+    for part, terms in enumerate(([0.1], [0.2, 0.3], [0.0])):
+        pq.write_table(pa.table({"x": terms}), tmp_path / f"{part}.parquet")
+    con.register("t", tmp_path)
+    query = con.session.bind("SELECT sum(x) > 0.6 FROM t")
+    assert "sum of floats" in Leeway(Trials(con.session, 10), query).open_choice
+    query = con.session.bind("SELECT sum(x), sum(x) > 0.5 FROM t")
+    assert Leeway(Trials(con.session, 10), query).open_choice is None
 
 
 def test_an_inner_limit_without_ties_excuses_nothing(session):
