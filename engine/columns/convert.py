@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -38,15 +38,7 @@ _PARQUET_INTERVAL = np.dtype([("months", "<i4"), ("days", "<i4"), ("millis", "<u
 def from_arrow(data: pa.Array | pa.ChunkedArray, type: SqlType) -> Vector:
     """Arrow data as a vector of `type`, at the least width that holds it."""
     if isinstance(data, pa.ChunkedArray):
-        if pa.types.is_dictionary(data.type) and data.num_chunks > 1:
-            data = data.unify_dictionaries()
-            if not data.chunk(0).dictionary.null_count:
-                return from_arrow(data.combine_chunks(), type)
-        if data.num_chunks > 1 and len(data) < _SMALL_CHUNK_ROWS * data.num_chunks:
-            # Beyond 2 GiB of strings, the chunks stay apart.
-            with contextlib.suppress(pa.ArrowInvalid):
-                return from_arrow(pa.concat_arrays(data.chunks), type)
-        return concat(type, [from_arrow(chunk, type) for chunk in data.chunks])
+        return concat(type, [from_arrow(chunk, type) for chunk in _fewer_chunks(data)])
     if isinstance(data, pa.ExtensionArray):
         is_uuid = isinstance(data.type, pa.UuidType) and type is types.VARCHAR
         return _uuid_text(data.storage) if is_uuid else from_arrow(data.storage, type)
@@ -112,6 +104,17 @@ def physical_dtype(arrow: pa.DataType) -> np.dtype[np.generic]:
     unsigned = pa.types.is_unsigned_integer(arrow)
     kind = "f" if pa.types.is_floating(arrow) else "u" if unsigned else "i"
     return np.dtype(f"{kind}{arrow.byte_width}")
+
+
+def _fewer_chunks(data: pa.ChunkedArray) -> Sequence[pa.Array]:
+    """One array where that saves work: for one dictionary, or in place of many small arrays."""
+    is_small = len(data) < _SMALL_CHUNK_ROWS * data.num_chunks
+    if data.num_chunks > 1 and (is_small or pa.types.is_dictionary(data.type)):
+        # The whole may outgrow the type of the codes, or of the offsets.
+        with contextlib.suppress(pa.ArrowException):
+            return [pa.concat_arrays(data.unify_dictionaries().chunks)]
+    chunks: list[pa.Array] = data.chunks
+    return chunks
 
 
 def _from_dictionary(data: pa.DictionaryArray, type: SqlType) -> Vector:

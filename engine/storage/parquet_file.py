@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -29,6 +30,9 @@ _WHOLE_ROWS = 4 * BATCH_ROWS
 _WHOLE_BYTES = 256 << 20
 _STREAM_BUFFER_BYTES = 1 << 20
 _FOOTERS_PER_TASK = 256
+# With more, the threads mostly wait for the interpreter.
+_FOOTER_THREADS = min(os.cpu_count() or 1, 4)
+_TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 _MICROS_PER_DAY = 86_400 * 10**6
 _FIRST_JULIAN_DAY = -2_440_588 * _MICROS_PER_DAY
 _UNSIGNED_INT96_ERROR = (2**32 * _MICROS_PER_DAY + 2**64 // 1000) % 2**64
@@ -45,7 +49,7 @@ def parquet_contents(store: Store, files: Sequence[File]) -> list[Content]:
         return [ParquetContent(store, file) for file in files[start : start + _FOOTERS_PER_TASK]]
 
     starts = range(0, len(files), _FOOTERS_PER_TASK)
-    shares = in_parallel(read, starts, 2) if len(starts) > 1 else map(read, starts)
+    shares = in_parallel(read, starts, _FOOTER_THREADS) if len(starts) > 1 else map(read, starts)
     return [content for share in shares for content in share]
 
 
@@ -215,9 +219,9 @@ def _validated(array: pa.Array) -> pa.Array:
                 raise OSError("a dictionary code is out of range")
         array.dictionary.validate(full=True)
         return array
-    if pa.types.is_string(array.type) or pa.types.is_string_view(array.type):
+    # Checking value by value is slow, but for a few it is quicker than this shortcut for ASCII.
+    if array.type in _TEXT_TYPES and len(array) >= _LEAST_CODED_ROWS:
         array = array.cast(pa.large_string())
-    if pa.types.is_large_string(array.type):
         if np.frombuffer(array.buffers()[2] or b"", np.uint8).max(initial=0) < 0x80:
             return array
     array.validate(full=True)

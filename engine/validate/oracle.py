@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import duckdb
@@ -20,6 +20,7 @@ from engine.storage.options import READERS
 from engine.validate.oracle_files import lake_query, literal, quoted
 
 Tree = dict[str, Any]
+Parameters = Sequence[Any] | Mapping[str, Any]
 
 
 class OracleError(Error):
@@ -49,11 +50,11 @@ class Oracle:
             # It would take max(x) from statistics, which leave out NaN.
             self.duckdb.execute("SET disabled_optimizers = 'statistics_propagation'")
 
-    def answer(self, sql: str, parameters: Sequence[Any] = ()) -> pa.Table:
+    def answer(self, sql: str, parameters: Parameters = ()) -> pa.Table:
         try:
             if not self._plain:
                 sql, parameters = self._prepared(sql, parameters)
-            return self.duckdb.sql(sql, params=list(parameters) or None).to_arrow_table()
+            return self.duckdb.sql(sql, params=parameters or None).to_arrow_table()
         except duckdb.Error as error:
             raise OracleError(f"DuckDB refuses the query: {error}") from None
 
@@ -68,7 +69,7 @@ class Oracle:
         elif isinstance(table, ArrowTable):
             self.duckdb.register(name, table.data)
 
-    def _prepared(self, sql: str, parameters: Sequence[Any]) -> tuple[str, Sequence[Any]]:
+    def _prepared(self, sql: str, parameters: Parameters) -> tuple[str, Parameters]:
         """Create the views that a query needs. Its text changes only if it must."""
         tree = json.loads(self._scalar("SELECT json_serialize_sql(?)", sql))
         if tree["error"]:
@@ -90,12 +91,14 @@ class Oracle:
         if json.dumps(tree) == original:
             return sql, parameters
         marks = [node for node in _nodes(tree) if node.get("class") == "PARAMETER"]
-        numbers = sorted({int(mark["identifier"]) for mark in marks})
+        # Those that were a reader's arguments are gone, so the rest are numbered anew.
+        values = {mark["identifier"]: _parameter(mark, parameters) for mark in marks}
+        numbers = {name: str(number) for number, name in enumerate(values, 1)}
         for mark in marks:
-            mark["identifier"] = str(numbers.index(int(mark["identifier"])) + 1)
-        return self._text(tree), [parameters[number - 1] for number in numbers]
+            mark["identifier"] = numbers[mark["identifier"]]
+        return self._text(tree), list(values.values())
 
-    def _table_at(self, node: Tree, ctes: set[str], parameters: Sequence[Any]) -> Table | None:
+    def _table_at(self, node: Tree, ctes: set[str], parameters: Parameters) -> Table | None:
         catalog = self._catalog
         if node.get("type") == "TABLE_FUNCTION":
             if format := READERS.get(node["function"].get("function_name", "").lower()):
@@ -142,11 +145,11 @@ class Oracle:
         self.duckdb.execute(f"CREATE OR REPLACE VIEW {name} AS {query}")
 
     def _arguments(
-        self, arguments: list[Tree], parameters: Sequence[Any]
+        self, arguments: list[Tree], parameters: Parameters
     ) -> tuple[list[str], dict[str, Any]]:
         def value(expression: Tree) -> Any:
             if expression["class"] == "PARAMETER":
-                return parameters[int(expression["identifier"]) - 1]
+                return _parameter(expression, parameters)
             if expression["class"] == "COLUMN_REF":
                 return expression["column_names"][-1]
             query = json.loads(self._scalar("SELECT json_serialize_sql('SELECT 1')"))
@@ -178,6 +181,11 @@ def _nodes(value: Any) -> Iterator[Tree]:
             pending.extend(value.values())
         elif isinstance(value, list):
             pending.extend(value)
+
+
+def _parameter(mark: Tree, parameters: Parameters) -> Any:
+    name = mark["identifier"]
+    return parameters[name] if isinstance(parameters, Mapping) else parameters[int(name) - 1]
 
 
 def _entries(mapping: Tree | None) -> list[Tree]:

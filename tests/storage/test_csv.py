@@ -197,6 +197,14 @@ def test_files_are_matched_by_name_and_typed_together(lake):
     assert lake.rows("SELECT * FROM 't' ORDER BY id") == expected
 
 
+def test_a_key_that_is_also_in_the_file(lake):
+    lake.file("t/k=1/a.csv", "x,k\n5,1\n")
+    assert lake.rows("SELECT * FROM 't'") == [(5, 1)]
+    lake.file("t/k=2/a.csv", "x,k\n6,2\n7,3\n")
+    with pytest.warns(StorageWarning, match="k=2/a.csv differs from its path"):
+        assert lake.values("SELECT k FROM 't' ORDER BY x") == [1, 2, 2]
+
+
 def test_other_options(lake):
     content = "skipped,line,here\na,b\nNA,'x,y'\n007,z\n"
     options = ", skip = 1, nullstr = 'NA', quote = '''', types = {'a': 'INTEGER'}"

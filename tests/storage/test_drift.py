@@ -96,6 +96,13 @@ def test_the_failing_file_is_named_among_many_that_are_read_together(lake):
         read(lake)
 
 
+def test_categories_that_together_outgrow_their_codes(lake):
+    narrow = pa.dictionary(pa.int8(), pa.string())
+    texts = [[f"{file}-{n}" for n in range(100)] for file in range(66)]
+    write(lake, *(pa.array(each).cast(narrow) for each in texts))
+    assert lake.values("SELECT count(DISTINCT x) FROM 't'") == [6600]
+
+
 def test_numbers_and_strings_are_strings_with_a_warning(lake):
     write(lake, [7], ["007"], [1.0])
     with pytest.warns(StorageWarning, match=r'"x" is BIGINT in t/0.* VARCHAR in t/1'):

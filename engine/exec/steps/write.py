@@ -9,7 +9,6 @@ import numpy as np
 from engine import types
 from engine.columns.batch import BATCH_ROWS, Batch
 from engine.columns.vector import Numbers
-from engine.errors import OutOfMemoryError
 from engine.exec.operators.base import Held
 from engine.exec.pipeline import Pipeline, produce
 from engine.plan.fragment import Step
@@ -23,8 +22,7 @@ _SHARE_OF_BUDGET = 1 / 4
 
 @produce.register
 def _(node: WriterPrel, step: Step, pipeline: Pipeline) -> Iterator[Batch]:
-    memory, writer = pipeline.memory(step), node.destination.writer()
-    held = Held(node.sources, memory)
+    held, writer = Held(node.sources, pipeline.memory(step)), node.destination.writer()
     most_bytes = min(_WAITING_BYTES, pipeline.budget.limit * _SHARE_OF_BUDGET)
 
     def flush() -> None:
@@ -33,13 +31,9 @@ def _(node: WriterPrel, step: Step, pipeline: Pipeline) -> Iterator[Batch]:
 
     try:
         for batch in pipeline.run(*step.inputs):
-            try:
-                held.add(batch)
-            except OutOfMemoryError:
-                flush()
-                writer.write(batch.vectors(node.sources))
+            has_room = held.offer(batch) and held.size <= most_bytes
             enough = held.rows >= BATCH_ROWS // 2 and not node.destination.is_partitioned
-            if enough or memory.size > most_bytes:
+            if enough or not has_room:
                 flush()
         flush()
         files = writer.finish()
