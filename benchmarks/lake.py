@@ -2,7 +2,8 @@
 
 python benchmarks/lake.py [--lineitem FOLDER]
 
-A first run meets files that Tephra has not seen; a warm run still lists and checks them all.
+The first one-partition query reads every footer, and the first full aggregate decodes every file.
+A warm run still lists and checks them all.
 """
 
 import argparse

@@ -58,7 +58,7 @@ class Catalog:
             raise BindError(f'option "{next(iter(options))}" applies only to files')
         else:
             entry = source if isinstance(source, Table) else ArrowTable(name, arrow_data(source))
-        self._entries[name.lower()] = entry
+        self._add(name, entry)
 
     def register_dir(self, folder: str | os.PathLike[str], **options: Any) -> None:
         locator, text = _locator(options), os.fspath(folder)
@@ -79,7 +79,7 @@ class Catalog:
                 children[child if name.lower() in map(str.lower, children) else name] = child
         for name, child in children.items():
             paths = [posixpath.join(text, child)]
-            self._entries[name.lower()] = FileSource(name, paths, read_options, locator)
+            self._add(name, FileSource(name, paths, read_options, locator))
 
     def unregister(self, name: str) -> None:
         self._entry(name)
@@ -93,6 +93,10 @@ class Catalog:
         """The table of files that a query names by their paths."""
         source = self._unnamed(stem_of(paths[0]), tuple(paths), ReadOptions.of(options), Locator())
         return source.current(self.settings())
+
+    def _add(self, name: str, entry: Table | FileSource) -> None:
+        self.views.pop(name.lower(), None)
+        self._entries[name.lower()] = entry
 
     def _entry(self, name: str) -> Table | FileSource:
         if name.lower() not in self._entries:

@@ -14,7 +14,6 @@ import pyarrow.fs
 import pytest
 
 import engine
-from engine.catalog.tables import View
 from engine.storage import parquet_file, parquet_footer
 from engine.storage.notices import StorageWarning
 from engine.validate.oracle import Oracle
@@ -213,11 +212,12 @@ def test_a_file_is_called_by_its_stem_and_may_be_a_parameter(lake):
     assert Oracle(lake.con.session.catalog).answer(sql, parameters)[0].to_pylist() == [3]
 
 
-def test_the_oracle_reads_views_over_paths(lake):
+def test_a_view_over_a_path_is_replaced_by_registering_its_name(lake):
     lake.parquet("t/k=1/a.parquet", {"x": [1]})
-    catalog = lake.con.session.catalog
-    catalog.views["v"] = View("v", "SELECT x + k, dir0 FROM 't'", ("total", "folder"))
-    assert Oracle(catalog).answer("FROM v").to_pylist() == [{"total": 2, "folder": "k=1"}]
+    lake.con.sql("CREATE VIEW v (total, folder) AS SELECT x + k, dir0 FROM 't'")
+    assert lake.table("FROM v").to_pylist() == [{"total": 2, "folder": "k=1"}]
+    lake.con.register("v", "t")
+    assert lake.rows("FROM v") == [(1, 1)]
 
 
 @pytest.mark.parametrize(
