@@ -11,7 +11,7 @@ from pathlib import Path
 
 import platformdirs
 import pyarrow as pa
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.live import Live
 
 import engine
@@ -103,15 +103,15 @@ class _Story:
         result, pool = session.execute(optimized.fragments), session.cluster.pool()
         session.settings = usual
 
-        def view() -> object:
+        def view() -> RenderableType:
             return cluster_view(pool, optimized.fragments, result.profile, self._dead)
 
-        with Live(console=console, get_renderable=view, refresh_per_second=20):  # type: ignore[arg-type]
-            with ThreadPoolExecutor(1) as thread:
-                answer = thread.submit(result.to_arrow)
-                if take.kills_node:
-                    self._kill_a_node(lambda: result.profile, answer.done)
-                rows = answer.result()
+        live = Live(console=console, get_renderable=view, refresh_per_second=20)
+        with live, ThreadPoolExecutor(1) as thread:
+            answer = thread.submit(result.to_arrow)
+            if take.kills_node:
+                self._kill_a_node(lambda: result.profile, answer.done)
+            rows = answer.result()
         if fault := difference(expected, rows, ordered=True):
             raise engine.Error(f"the answer is not DuckDB's: {fault}")
         console.print(f"\n{_summary(result.profile)}; the answer equals DuckDB's\n", style="green")

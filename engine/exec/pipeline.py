@@ -6,12 +6,13 @@ import functools
 import time
 from collections.abc import Callable, Iterator
 
-from engine.columns.batch import Batch
+from engine.columns.batch import Batch, coalesce_tiny
 from engine.columns.combine import concat
 from engine.exchange.block import Block
 from engine.exec.memory import MemoryBudget, Reservation
 from engine.exec.operators.base import Operator
 from engine.exec.operators.join import INDEX_BYTES_PER_ROW
+from engine.exec.operators.rowwise import LimitOp
 from engine.exec.operators.scan import RuntimeFilter
 from engine.exec.task import Inputs, Port, Task
 from engine.plan.explain import operator_name
@@ -55,7 +56,10 @@ class Pipeline:
 
     def drive(self, operator: Operator, input: Step) -> Iterator[Batch]:
         if not operator.done:
-            for batch in self.run(input):
+            batches = self.run(input)
+            if not isinstance(operator, LimitOp):
+                batches = coalesce_tiny(batches, input.node.columns)
+            for batch in batches:
                 yield from operator.push(batch)
                 if operator.done:
                     break

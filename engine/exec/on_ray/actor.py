@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import ctypes
 import dataclasses
+import functools
+import gc
+import importlib.metadata
 import itertools
 import os
 import pickle
@@ -29,6 +32,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 class Identity(NamedTuple):
     pid: int
     memory_limit: int
+    version: str | None
 
 
 class Call(NamedTuple):
@@ -51,6 +55,15 @@ class Stowed:
         yield from ray.get(self.reference)
 
 
+@functools.cache
+def installed_version() -> str | None:
+    """None for a checkout that is not installed."""
+    try:
+        return importlib.metadata.version("tephra-sql")
+    except importlib.metadata.PackageNotFoundError:
+        return None
+
+
 def stow(parts: list[Part]) -> Iterable[Part]:
     return Stowed(ray.put(parts))
 
@@ -63,9 +76,11 @@ class WorkerActor:
         self._cancelled: deque[int] = deque(maxlen=_REMEMBERED_CANCELS)
         _keep_freed_memory(self._worker.budget.limit)
         compile_all()
+        # A full collection would walk the libraries' objects for a tenth of a second.
+        gc.freeze()
 
     def identify(self) -> Identity:
-        return Identity(os.getpid(), self._worker.budget.limit)
+        return Identity(os.getpid(), self._worker.budget.limit, installed_version())
 
     def cancel(self, number: int) -> None:
         self._cancelled.append(number)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import signal
 import socket
 import sys
@@ -10,6 +11,7 @@ import threading
 
 import ray
 from ray._private import ray_constants, worker
+from ray.job_config import JobConfig
 
 from engine.errors import ClusterError
 from engine.exec.on_ray.pool import RayPool
@@ -34,7 +36,13 @@ def connect(address: str, is_own: bool) -> None:
     # Ray would print news of dead nodes into the program's standard output.
     listener, worker.listen_error_messages = worker.listen_error_messages, lambda *_: None
     try:
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **place)
+        ray.init(
+            address,
+            job_config=_job(is_own),
+            logging_level=logging.ERROR,
+            log_to_driver=False,
+            **place,
+        )
     except Exception as error:
         ray.shutdown()
         raise ClusterError(f"cannot join the cluster at {address}: {error}") from None
@@ -51,6 +59,16 @@ def disconnect() -> None:
 def processors_by_node() -> list[int | None]:
     """None for a node that has died."""
     return [int(each["Resources"].get("CPU", 0)) if each["Alive"] else None for each in ray.nodes()]
+
+
+def _job(is_own: bool) -> JobConfig:
+    """Unless it is told of a "client job", Ray has workers import from the current folder first,
+    whatever lies there. On this machine, they are to import just as the driver does."""
+    paths = [os.path.abspath(path) for path in sys.path]
+    if is_own:
+        # Ray puts each in front of the last.
+        return JobConfig(_client_job=True, _py_driver_sys_path=paths[::-1])
+    return JobConfig(_client_job=os.getcwd() not in paths)
 
 
 def _knock(address: str) -> None:

@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import functools
 import itertools
+import re
 import threading
 import weakref
 from collections import Counter
@@ -20,7 +21,7 @@ from engine.errors import CancelledError, ClusterError, Error, StorageError
 from engine.exchange.block import Block
 from engine.exchange.sender import output_count
 from engine.exec.interrupt import Interrupt
-from engine.exec.on_ray.actor import Call, Identity, Stowed, stow
+from engine.exec.on_ray.actor import Call, Identity, Stowed, installed_version, stow
 from engine.exec.on_ray.member import STARTING_SECONDS, Member
 from engine.exec.pool import Attempt, Handle, Handles, Lost, Pool
 from engine.exec.task import Task
@@ -193,17 +194,19 @@ def _spread(processors: dict[str, int], size: int | None) -> list[str]:
 
 
 def _started(member: Member) -> Identity:
+    hint = "every node needs the same version of tephra-sql installed, in Ray's Python"
     try:
-        return member.started.result(STARTING_SECONDS)
+        identity = member.started.result(STARTING_SECONDS)
     except TimeoutError:
         raise ClusterError(f"a worker did not start within {STARTING_SECONDS:g} s") from None
     except exceptions.RayError as error:
-        cause = _last_line(error)
-        hint = "install the same version of tephra-sql on every node"
-        lacking = "ModuleNotFoundError" in cause or "ImportError" in cause
-        raise ClusterError(
-            f"a worker did not start: {cause}", hint=hint if lacking else None
-        ) from None
+        lacking = re.search(r"(ModuleNotFound|Import)Error: .*", str(error))
+        cause = lacking[0] if lacking else str(error).strip().rpartition("\n")[2]
+        raise ClusterError(f"a worker did not start: {cause}", hint=lacking and hint) from None
+    theirs, ours = identity.version, installed_version()
+    if theirs and ours and theirs != ours:
+        raise ClusterError(f"a worker has Tephra {theirs}, and this process {ours}", hint=hint)
+    return identity
 
 
 @contextlib.contextmanager
@@ -226,7 +229,3 @@ def _translating_errors() -> Iterator[None]:
         if isinstance(cause, exceptions.RayActorError):
             raise Lost("its worker died") from None
         raise Lost(str(cause).strip().partition("\n")[0]) from None
-
-
-def _last_line(error: Exception) -> str:
-    return str(error).strip().rpartition("\n")[2]

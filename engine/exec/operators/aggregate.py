@@ -10,12 +10,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from engine.columns.batch import Batch
 from engine.columns.grouping import Groups, group_rows
-from engine.exchange.merge import sorted_rows
 from engine.exec.memory import Reservation
 from engine.exec.operators.base import Held, Operator
-from engine.exec.spill import Buckets, Run
+from engine.exec.spill import Buckets
 from engine.functions.aggregates import compute, merging_call
-from engine.plan.expr import AggregateCall, Column, SortKey, columns_of, expressions_in
+from engine.plan.expr import AggregateCall, Column, columns_of, expressions_in
 from engine.plan.physical import AggPrel, Phase
 
 _FIRST_ROUND_ROWS = 1 << 15
@@ -67,10 +66,9 @@ class AggregateOp(Operator):
         for run in filter(lambda run: run.rows, self._spilled.drain()):
             if self._merges is not None:
                 yield from self._again(run, calls=self._merges, phase=Phase.FINAL)
-            elif run.rows < total:
-                yield from self._again(run)
             else:
-                yield self._call_by_call(run)
+                # A bucket that got every row has one group, which another split would not part.
+                yield from self._again(run, may_spill=run.rows < total)
 
     def _collect(self, batch: Batch) -> None:
         if self._spilled:
@@ -113,23 +111,6 @@ class AggregateOp(Operator):
         else:
             self._spilled = Buckets(self._node.columns, self._keys, self._memory, self._depth)
             self._spilled.add(self._results.drain_as_one())
-
-    def _call_by_call(self, run: Run) -> Batch:
-        """For a group too large to hold. Each aggregate reads just its own columns, and DISTINCT
-        becomes a grouping, which can spill."""
-        order, result = tuple(map(SortKey, self._keys)), None
-        for call in self._calls:
-            rows: Iterable[Batch] = run
-            if call.distinct and not call.order:
-                keys = tuple(dict.fromkeys([*self._keys, *_columns_read([call])]))
-                rows, call = self._again(run, keys=keys, calls=()), call.replace(distinct=False)
-            whole = merging_call(call, call.output) is None
-            parts = list(self._again(rows, may_spill=not whole, calls=(call,)))
-            groups = Batch.concat([*self._keys, call.output], parts)
-            groups = groups.take(sorted_rows(groups, order))
-            result = result.beside(groups) if result else groups
-        assert result is not None
-        return result
 
     def _again(
         self, batches: Iterable[Batch], may_spill: bool = True, **changes: object
