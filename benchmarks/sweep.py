@@ -10,6 +10,7 @@ from pathlib import Path
 import duckdb
 import timing
 
+CASES = Path(__file__).with_suffix(".sql")
 FILES = 4
 WORDS = "['ash', 'lava', 'tuff', 'vent', 'magma', 'basalt', 'pumice', 'crater', 'scoria', 'dome']"
 
@@ -51,8 +52,8 @@ def generate(folder, rows):
             relation.write_parquet(str(folder / name / f"{part}.parquet"))
 
 
-def read_cases():
-    text = Path(__file__).with_suffix(".sql").read_text()
+def read_cases(path=CASES):
+    text = path.read_text()
     return dict(re.findall(r"^-- (\w+)\n(.*?);", text, re.MULTILINE | re.DOTALL))
 
 
@@ -60,11 +61,12 @@ def main():
     parser = timing.argument_parser(__doc__)
     parser.add_argument("data", type=Path, help="where the generated tables are kept")
     parser.add_argument("--rows", type=int, default=10_000_000)
+    parser.add_argument("--cases", type=Path, default=CASES, help="such as functions.sql")
     options = parser.parse_args()
     folder = options.data / str(options.rows)
     if not folder.exists():
         generate(folder, options.rows)
-    return int(timing.compare(read_cases(), folder, options) > 0)
+    return int(timing.compare(read_cases(options.cases), folder, options) > 0)
 
 
 if __name__ == "__main__":
