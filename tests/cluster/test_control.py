@@ -1,16 +1,18 @@
 import weakref
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import engine
 from engine.exchange.sender import Sender
-from tests.support.cluster import ENDLESS, HASHED, QUERIES, checked, settings, wait_until
-
-
-def is_running(con):
-    latest = con.session.cluster.latest
-    return latest and any(progress.running for progress in latest.progress.values())
+from tests.support.cluster import (
+    ENDLESS,
+    HASHED,
+    QUERIES,
+    checked,
+    running_endlessly,
+    settings,
+    wait_until,
+)
 
 
 def has_stopped(con):
@@ -18,29 +20,24 @@ def has_stopped(con):
 
 
 def test_cancel_stops_the_tasks_while_a_short_query_passes_them(local, oracle):
-    with settings(local, HASHED), ThreadPoolExecutor(1) as thread:
-        long = thread.submit(local.sql(ENDLESS).to_arrow)
-        wait_until(lambda: is_running(local))
+    with running_endlessly(local) as long:
         checked(local, oracle, QUERIES[0])
-        local.cancel()
-        with pytest.raises(engine.CancelledError, match="cancelled"):
-            long.result()
+    with pytest.raises(engine.CancelledError, match="cancelled"):
+        long.result()
     wait_until(lambda: has_stopped(local))
     checked(local, oracle, QUERIES[0])
 
 
 @pytest.mark.parametrize("values", [{}, HASHED])
 def test_timeout(local, values):
-    with settings(local, {**values, "exec.timeout": 0.05}):
-        with pytest.raises(engine.CancelledError, match=r"timed out after 0\.05 s"):
-            local.sql(ENDLESS).to_arrow()
+    expired = pytest.raises(engine.CancelledError, match=r"timed out after 0\.05 s")
+    with settings(local, {**values, "exec.timeout": 0.05}), expired:
+        local.sql(ENDLESS).to_arrow()
     wait_until(lambda: has_stopped(local))
 
 
 def test_closing_stops_a_running_query(local):
-    with settings(local, HASHED), ThreadPoolExecutor(1) as thread:
-        long = thread.submit(local.sql(ENDLESS).to_arrow)
-        wait_until(lambda: is_running(local))
+    with running_endlessly(local) as long:
         local.close()
         assert isinstance(long.exception(), engine.CancelledError)
 

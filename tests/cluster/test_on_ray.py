@@ -15,11 +15,11 @@ from engine.exec.on_ray.faults import kill_node, process_of
 from engine.exec.on_ray.link import RAY
 from engine.validate.compare import difference
 from tests.support.cluster import (
-    ENDLESS,
     HASHED,
     QUERIES,
     checked,
     events,
+    running_endlessly,
     settings,
     wait_until,
 )
@@ -30,6 +30,7 @@ def con(tpch):
     # So little memory that some output is stowed, and dies with its worker.
     with engine.connect(nodes=2, workers=2, memory_limit="2MB") as con:
         con.register_dir(tpch)
+        con.sql("SET exec.timeout = 90")
         yield con
 
 
@@ -95,13 +96,9 @@ def test_an_error_arrives_as_itself_and_is_not_retried(con):
 
 
 def test_cancel_stops_the_workers_while_a_short_query_passes(con, pool, oracle):
-    with settings(con, HASHED), ThreadPoolExecutor(1) as thread:
-        result = con.sql(ENDLESS)
-        long = thread.submit(result.to_arrow)
-        wait_until(lambda: 1 in result.profile.progress and result.profile.progress[1].running)
+    with running_endlessly(con) as long:
         checked(con, oracle, QUERIES[0])
-        con.cancel()
-        assert isinstance(long.exception(), engine.CancelledError)
+    assert isinstance(long.exception(), engine.CancelledError)
     for worker in range(pool.size):
         wait_until(lambda worker=worker: process_of(pool, worker).cpu_percent(0.1) < 20)
 
@@ -114,9 +111,8 @@ def test_threads_share_a_connection(con, oracle):
 
 
 def test_another_cluster_cannot_be_joined_meanwhile(pool):
-    with engine.connect(address="127.0.0.1:1") as other:
-        with pytest.raises(engine.ClusterError, match="already connected"):
-            other.session.cluster.pool()
+    with pytest.raises(engine.ClusterError, match="already connected"):
+        engine.connect(address="127.0.0.1:1").sql("SELECT 1")
 
 
 def striking(monkeypatch, pool, fault):

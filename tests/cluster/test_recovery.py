@@ -153,7 +153,8 @@ def test_a_worker_that_does_not_answer_gets_no_tasks(local, oracle, failing):
 
 def test_a_task_goes_to_the_node_that_holds_its_input(local, oracle, failing):
     failing()
-    sql = "SELECT sum(k) FROM (SELECT l_partkey AS k FROM lineitem WHERE l_orderkey % 60000 > 59000 LIMIT 9999)"
+    sql = """SELECT sum(k) FROM (SELECT l_partkey AS k FROM lineitem
+             WHERE l_orderkey % 60000 > 59000 LIMIT 9999)"""
     tasks = checked(local, oracle, f"{sql} JOIN part ON k = p_partkey", HASHED).tasks
     limit = next(task for task in tasks if len(task.rows_sent) > 1 and task.rows_received)
     reader = next(task for task in tasks if task.rows_sent == [limit.rows_received])

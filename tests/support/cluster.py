@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from engine.plan.profile import SPILLED_BYTES
 from engine.validate.compare import difference
@@ -23,8 +24,8 @@ QUERIES = (
        ORDER BY l_shipdate, l_orderkey, l_linenumber""",
 )
 # It runs for hours, in tasks that never wait.
-ENDLESS = """SELECT count(*) FROM lineitem a, lineitem b, lineitem c
-             WHERE a.l_orderkey + b.l_partkey < c.l_suppkey + b.l_quantity * 1000"""
+ENDLESS = """SELECT sum(a.l_partkey * b.l_suppkey % (c.l_orderkey + 1))
+             FROM lineitem a, lineitem b, lineitem c"""
 
 
 @contextlib.contextmanager
@@ -47,6 +48,19 @@ def checked(con, oracle, sql, values=SPREAD_OUT):
     return result.profile
 
 
+@contextlib.contextmanager
+def running_endlessly(con):
+    """Gives the future of a query whose tasks keep every worker busy."""
+    with settings(con, HASHED), ThreadPoolExecutor(1) as thread:
+        result = con.sql(ENDLESS)
+        future = thread.submit(result.to_arrow)
+        try:
+            wait_until(lambda: 1 in result.profile.progress and result.profile.progress[1].running)
+            yield future
+        finally:
+            con.cancel()
+
+
 def spilled(profile):
     steps = (step for task in profile.tasks for step in task.steps.values())
     return sum(step.counters.get(SPILLED_BYTES, 0) for step in steps)
@@ -58,7 +72,7 @@ def events(profile, kind):
 
 def wait_until(condition):
     """The limit only keeps a failure from hanging."""
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + 60
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.002)

@@ -11,6 +11,7 @@ import itertools
 import os
 import pickle
 import platform
+import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -26,6 +27,8 @@ from engine.exec.worker import Worker
 from engine.kernels.jit import compile_all
 
 _REMEMBERED_CANCELS = 1024
+# Each step of a deep plan takes several frames.
+_RECURSION_LIMIT = 40_000
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
@@ -72,6 +75,7 @@ class WorkerActor:
     def __init__(self, memory_limit: int | None, neighbours: int) -> None:
         """Without a limit, it takes its share of its own node."""
         pa.set_cpu_count(1)
+        sys.setrecursionlimit(_RECURSION_LIMIT)
         self._worker = Worker(memory_limit or default_limit(neighbours), stow)
         self._cancelled: deque[int] = deque(maxlen=_REMEMBERED_CANCELS)
         _keep_freed_memory(self._worker.budget.limit)

@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import functools
 import itertools
+import logging
 import re
 import threading
 import weakref
@@ -30,6 +31,11 @@ from engine.plan.profile import TaskProfile
 
 _PATIENCE_SECONDS = 0.1
 _SURVEY_SECONDS = 0.5
+
+# Ray logs each failed result that nobody reads: all blocks of a failed or cancelled task.
+logging.getLogger("ray._private.worker").addFilter(
+    lambda record: "ray::WorkerActor." not in record.getMessage()
+)
 
 
 class RayPool(Pool):

@@ -16,7 +16,7 @@ from engine.exec.operators.base import Operator
 from engine.exec.operators.matcher import Matcher
 from engine.kernels import matching
 from engine.kernels.jit import Array
-from engine.plan.expr import Call, Column, Expr, predicate
+from engine.plan.expr import Call, Column, Expr, operands, predicate
 from engine.plan.logical import JoinKind
 from engine.plan.physical import HashJoinPrel, JoinKey, JoinPrel
 
@@ -41,8 +41,8 @@ class JoinOp(Operator):
         self._node, self._build = node, Side(build)
         self._test = node.mark.test if node.mark else None
         self._keys, residual = node.keys, node.residual
-        if key := _test_as_key(node):
-            self._keys += (key,)
+        if keys := _test_as_keys(node):
+            self._keys += keys
         elif self._test:
             residual += (self._test,)
         self._matcher = Matcher(build, self._keys, residual)
@@ -133,11 +133,18 @@ def _check_repeated_match(kind: JoinKind) -> None:
         )
 
 
-def _test_as_key(node: JoinPrel) -> JoinKey | None:
-    match node.mark and node.mark.test:
-        case Call("=", (Column() as left, Column() as right)) if isinstance(node, HashJoinPrel):
-            return JoinKey(left, right) if left in node.probe.column_set else JoinKey(right, left)
-    return None
+def _test_as_keys(node: JoinPrel) -> tuple[JoinKey, ...]:
+    """No keys, unless the test is nothing but equalities between the two sides."""
+    if not (node.mark and node.mark.test and isinstance(node, HashJoinPrel)):
+        return ()
+    keys, probed = [], node.probe.column_set
+    for test in operands("and", node.mark.test):
+        match test:
+            case Call("=", (Column() as a, Column() as b)) if (a in probed) != (b in probed):
+                keys.append(JoinKey(a, b) if a in probed else JoinKey(b, a))
+            case _:
+                return ()
+    return tuple(keys)
 
 
 def _has_null(batch: Batch, columns: frozenset[Column]) -> Array | None:
