@@ -98,7 +98,7 @@ def cases(folder, options, con, cursor):
     pandas = [lambda: con.sql(everything).to_pandas(), lambda: duckdb.sql(everything).df()]
     yield "pandas", pandas, same_frames, "1.5x"
     copies = [
-        lambda: con.sql(f"COPY ({everything}) TO '{folder}/a.csv'"),
+        lambda: con.sql(f"COPY ({everything}) TO '{folder}/a.csv' (OVERWRITE)"),
         lambda: duckdb.sql(f"COPY ({everything}) TO '{folder}/b.csv'"),
     ]
     yield "CSV, by COPY", copies, same_files("csv"), "1.5x"
