@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.columns.rows import all_rows, gather, true_rows
+from engine.columns.rows import all_rows, blank_rows, gather, true_rows
 from engine.functions.window_frames import Frames, Span, counts_before, sizes_of
 from engine.kernels.jit import Array
 
@@ -52,6 +52,13 @@ def below(keys: Array, spans: Frames, limits: Array) -> Iterator[tuple[Array, Fr
         ones = (limits & level.bit) != 0
         yield level.rows, [Span(s.starts, np.where(ones, s.stops, s.starts)) for s in lower]
         spans = [level.chosen(*pair, ones) for pair in zip(spans, lower, strict=True)]
+
+
+def inverse(order: Array) -> Array:
+    """The place of each row in `order`."""
+    places = blank_rows(len(order))
+    places[order] = all_rows(len(order))
+    return places
 
 
 def _levels(keys: Array) -> Iterator[_Level]:

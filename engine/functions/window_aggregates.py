@@ -10,11 +10,13 @@ from engine.columns import exact, widths
 from engine.columns.batch import BATCH_ROWS, Batch
 from engine.columns.combine import concat
 from engine.columns.grouping import Groups, group_rows
+from engine.columns.ordering import Direction, sort_rows
 from engine.columns.rows import all_rows, blank_rows, gather, sort_by_bucket, true_rows
 from engine.columns.vector import Numbers, Vector, both, is_true
 from engine.functions import wavelet
 from engine.functions.aggregate_registry import choose_aggregate
 from engine.functions.aggregates import compute, merging_call
+from engine.functions.quantiles import quantiles_of
 from engine.functions.window_frames import Frames, Partitions, Span, restricted, sizes_of
 from engine.kernels import frames
 from engine.kernels.jit import Array
@@ -23,13 +25,14 @@ from engine.plan.window import Frame
 
 # Up to this mean size, listing a frame's rows beats any cleverness.
 _SHORT_FRAME = 24
+_QUANTILES = {"$quantile_disc": False, "$quantile_cont": True}
 _LISTED_ROWS = 4 * BATCH_ROWS
 _COVERED_FRAMES = 1 << 15
 
 
 def aggregate_over(call: AggregateCall, frame: Frame, partitions: Partitions) -> Vector:
     batch, runs = partitions.batch, partitions.runs
-    if partitions.is_whole(frame):
+    if frame.is_whole(bool(partitions.order)):
         groups = Groups(runs.ids, len(runs.edges) - 1, runs.edges[:-1])
         return compute(call, batch, groups).take(runs.ids)
     spans = partitions.frames(frame)
@@ -38,7 +41,9 @@ def aggregate_over(call: AggregateCall, frame: Frame, partitions: Partitions) ->
         wanted = both(wanted, batch[arg].valid)
     if wanted is not None:
         batch, spans = batch.take(true_rows(wanted)), restricted(spans, wanted)
-    return _over(call.replace(filter=None, distinct=call.distinct and not _is_extreme(call)), batch, spans)
+    return _over(
+        call.replace(filter=None, distinct=call.distinct and not _is_extreme(call)), batch, spans
+    )
 
 
 def _over(call: AggregateCall, batch: Batch, spans: Frames) -> Vector:
@@ -56,7 +61,29 @@ def _over(call: AggregateCall, batch: Batch, spans: Frames) -> Vector:
     if sizes.mean() > _SHORT_FRAME:
         if call.distinct and call.name in ("count", "sum") and len(spans) == 1:
             return _by_first_occurrences(call.replace(distinct=False), batch, spans[0])
+        if call.name in _QUANTILES and not call.distinct:
+            values, fractions = batch.vectors(call.args)
+            ranking = _FrameRanking(values, spans)
+            return quantiles_of(
+                call.output.type, ranking, sizes.astype(np.int64), fractions, _QUANTILES[call.name]
+            )
     return _by_listing(call, batch, spans)
+
+
+class _FrameRanking:
+    """Finds each frame's nth least value."""
+
+    def __init__(self, values: Vector, spans: Frames) -> None:
+        self._values, self._spans = values, spans
+        self._sorted = sort_rows([values], [Direction()], len(values))
+        self._ranks = wavelet.inverse(self._sorted)
+
+    def nth(self, places: Array) -> Vector:
+        ranks = wavelet.nth_smallest(self._ranks, self._spans, places.astype(np.int32))
+        return self._values.take(self._sorted.take(ranks, mode="clip"))
+
+    def next_after(self, places: Array, wanted: Array) -> Vector:
+        return self.nth(places + wanted)
 
 
 def _is_extreme(call: AggregateCall) -> bool:
@@ -77,7 +104,7 @@ def _by_segment_tree(
     while 2 ** len(levels) <= sizes_of(spans).max():
         pairs = len(levels[-1]) // 2
         ids = all_rows(2 * pairs) >> 1
-        levels.append(_merged(merge, levels[-1].slice(0, 2 * pairs), Groups(ids, pairs)))
+        levels.append(merged(merge, levels[-1].slice(0, 2 * pairs), Groups(ids, pairs)))
     tree, firsts = concat(call.output.type, levels), np.cumsum([0, *map(len, levels)])
     room = _COVERED_FRAMES * len(spans) * 2 * len(levels) + 1
     owners, nodes, results = blank_rows(room), blank_rows(room), []
@@ -85,7 +112,7 @@ def _by_segment_tree(
         starts, stops = _in_turn(spans, slice(first, first + _COVERED_FRAMES))
         count = frames.cover(starts, stops, len(spans), firsts, owners, nodes)
         groups = Groups(owners[:count], len(starts) // len(spans))
-        results.append(_merged(merge, tree.take(nodes[:count].copy()), groups))
+        results.append(merged(merge, tree.take(nodes[:count].copy()), groups))
     return concat(call.output.type, results)
 
 
@@ -101,7 +128,7 @@ def _by_first_occurrences(call: AggregateCall, batch: Batch, span: Span) -> Vect
     pairs, result = Groups(np.tile(all_rows(count), 2), count), None
     for order, spans in wavelet.below(after_last, [span], np.minimum(span.starts + 1, batch.rows)):
         part = _over(call, batch.take(order), spans)
-        result = part if result is None else _merged(merge, concat(part.type, [result, part]), pairs)
+        result = part if result is None else merged(merge, concat(part.type, [result, part]), pairs)
     assert result is not None
     return result
 
@@ -127,9 +154,11 @@ def _by_listing(call: AggregateCall, batch: Batch, spans: Frames) -> Vector:
 
 def _in_turn(spans: Frames, part: slice) -> tuple[Array, Array]:
     """The starts and the stops of some frames, with each frame's spans side by side."""
-    starts, stops = (np.stack([each[part] for each in ends], 1) for ends in zip(*spans, strict=True))
+    starts, stops = (
+        np.stack([each[part] for each in ends], 1) for ends in zip(*spans, strict=True)
+    )
     return starts.ravel(), stops.ravel()
 
 
-def _merged(merge: AggregateCall, parts: Vector, groups: Groups) -> Vector:
+def merged(merge: AggregateCall, parts: Vector, groups: Groups) -> Vector:
     return compute(merge, Batch(len(parts), {merge.output: parts}), groups)

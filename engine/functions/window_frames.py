@@ -77,6 +77,14 @@ class Span(NamedTuple):
 Frames = Sequence[Span]
 
 
+class Excerpt(NamedTuple):
+    """Where some rows stand in the one partition of which they are a part."""
+
+    rows_before: int = 0
+    groups_before: int = 0
+    partition_rows: int | None = None
+
+
 @dataclass
 class Partitions:
     """Whole partitions, one after another, each in the window's order."""
@@ -84,6 +92,7 @@ class Partitions:
     batch: Batch
     runs: Runs
     order: Collation
+    excerpt: Excerpt = Excerpt()
 
     @functools.cached_property
     def rows(self) -> Array:
@@ -93,21 +102,17 @@ class Partitions:
     def peers(self) -> Runs:
         return self.runs.split_by(self.batch[key.column] for key in self.order)
 
-    def is_whole(self, frame: Frame) -> bool:
-        """Whether every row's frame is its partition."""
-        all_peers = not self.order and frame.unit is not Unit.ROWS
-        return frame.exclusion is Exclusion.NO_OTHERS and all(
-            edge == Edge(side) or (all_peers and edge.side is Side.CURRENT)
-            for edge, side in ((frame.start, Side.PRECEDING), (frame.end, Side.FOLLOWING))
-        )
-
     def frames(self, frame: Frame) -> Frames:
         starts = self._edge(frame.unit, frame.start, is_end=False)
         stops = np.maximum(starts, self._edge(frame.unit, frame.end, is_end=True))
         if frame.exclusion is Exclusion.NO_OTHERS:
             return [Span(starts, stops)]
         own = self.rows, self.rows + 1
-        gap = own if frame.exclusion is Exclusion.CURRENT_ROW else (self.peers.starts, self.peers.stops)
+        gap = (
+            own
+            if frame.exclusion is Exclusion.CURRENT_ROW
+            else (self.peers.starts, self.peers.stops)
+        )
         kept = own if frame.exclusion is Exclusion.TIES else ()
         cuts = [np.clip(cut, starts, stops) for cut in (starts, gap[0], *kept, gap[1], stops)]
         return list(map(Span, cuts[::2], cuts[1::2]))

@@ -11,7 +11,7 @@ import numpy as np
 
 from engine.columns.combine import interleave
 from engine.columns.ordering import sort_rows
-from engine.columns.rows import all_rows, blank_rows, gather, true_rows
+from engine.columns.rows import gather, true_rows
 from engine.columns.vector import Numbers, Vector, both, constant
 from engine.errors import DataError
 from engine.functions import wavelet
@@ -52,7 +52,13 @@ class Standing:
 
     @property
     def size(self) -> Array:
-        return sizes_of(self.seen)
+        rows = self.partitions.excerpt.partition_rows
+        return sizes_of(self.seen) if rows is None else np.array([rows])
+
+    @property
+    def place(self) -> Array:
+        """How many rows come before this one, also those that are not at hand."""
+        return _plus(self.before(), self.partitions.excerpt.rows_before)
 
     def before(self, counted: Array | None = None) -> Array:
         """How many rows come before this one; given a mask, how many of those."""
@@ -65,8 +71,9 @@ class Standing:
     def before_peers(self, with_peers: bool = False) -> Array:
         """How many rows come before this one's peers, or before the rows after those."""
         if not self.of.call.order:
-            peers = self.partitions.peers
-            return Span(self.partitions.runs.starts, peers.stops if with_peers else peers.starts).sizes
+            peers, runs = self.partitions.peers, self.partitions.runs
+            ends = peers.stops if with_peers else peers.starts
+            return _plus(ends - runs.starts, self.partitions.excerpt.rows_before)
         batch = self.partitions.batch.take(self._sorted)
         peers = Runs.of((batch[key.column] for key in self.of.call.order), batch.rows)
         return self._below(gather(peers.stops if with_peers else peers.starts, self._ranks), None)
@@ -87,7 +94,9 @@ class Standing:
         if ranks is None:
             rows = _row_at(spans, places)
         else:
-            rows = gather(_inverse(ranks), wavelet.nth_smallest(ranks, spans, places) * found)
+            rows = gather(
+                wavelet.inverse(ranks), wavelet.nth_smallest(ranks, spans, places) * found
+            )
         return values.take(rows * found).masked(found), found
 
     def counted(self, values: Vector) -> Array | None:
@@ -100,7 +109,7 @@ class Standing:
 
     @functools.cached_property
     def _ranks(self) -> Array:
-        return _inverse(self._sorted)
+        return wavelet.inverse(self._sorted)
 
     def _below(self, limits: Array, counted: Array | None) -> Array:
         ranks = self._ranks if counted is None else np.where(counted, self._ranks, len(counted))
@@ -150,7 +159,7 @@ def _value_and(*counts: int) -> Typer:
 @_window("row_number", typer=fixed((), BIGINT))
 def row_number(row: Standing) -> Array:
     """The row's place, from 1."""
-    return row.before() + 1
+    return row.place + 1
 
 
 @_window("rank", typer=fixed((), BIGINT))
@@ -163,7 +172,9 @@ def rank(row: Standing) -> Array:
 def dense_rank(row: Standing) -> Array:
     """The place of the row's group of peers."""
     ids = row.partitions.peers.ids
-    return np.asarray(ids - gather(ids, row.partitions.runs.starts) + 1)
+    return _plus(
+        ids - gather(ids, row.partitions.runs.starts), row.partitions.excerpt.groups_before + 1
+    )
 
 
 @_window("percent_rank", typer=fixed((), DOUBLE))
@@ -186,7 +197,7 @@ def ntile(row: Standing, buckets: Vector) -> Vector:
     if (count < 1).any():
         raise DataError("ntile needs a number of buckets greater than zero")
     size, larger = np.divmod(row.size, count)
-    place = row.before()
+    place = row.place
     among_larger = place < larger * (size + 1)
     bucket = np.where(among_larger, place // (size + 1), (place - larger) // np.maximum(size, 1))
     return Numbers(BIGINT, bucket + 1, buckets.valid)
@@ -253,7 +264,5 @@ def _row_at(spans: Frames, places: Array) -> Array:
     return rows
 
 
-def _inverse(order: Array) -> Array:
-    places = blank_rows(len(order))
-    places[order] = all_rows(len(order))
-    return places
+def _plus(counts: Array, number: int) -> Array:
+    return np.add(counts, number, dtype=np.int64) if number else counts

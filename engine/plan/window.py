@@ -44,9 +44,17 @@ class Edge(Node):
 @node
 class Frame(Node):
     unit: Unit = Unit.RANGE
-    start: Edge = Edge(Side.PRECEDING)  # noqa: RUF009
-    end: Edge = Edge(Side.CURRENT)  # noqa: RUF009
+    start: Edge = Edge(Side.PRECEDING)
+    end: Edge = Edge(Side.CURRENT)
     exclusion: Exclusion = Exclusion.NO_OTHERS
+
+    def is_whole(self, ordered: bool) -> bool:
+        """Whether every row's frame is its partition."""
+        all_peers = not ordered and self.unit is not Unit.ROWS
+        return self.exclusion is Exclusion.NO_OTHERS and all(
+            edge == Edge(side) or (all_peers and edge.side is Side.CURRENT)
+            for edge, side in ((self.start, Side.PRECEDING), (self.end, Side.FOLLOWING))
+        )
 
 
 @node
@@ -54,7 +62,7 @@ class WindowCall(Node):
     """An aggregate or a window function, over each row's frame."""
 
     call: AggregateCall
-    frame: Frame = Frame()  # noqa: RUF009
+    frame: Frame = Frame()
     ignore_nulls: bool = False
 
 

@@ -249,7 +249,8 @@ class Generator:
             return f"({self.rng.choice(forms)} ({query}))"
         if self._chance(0.25):
             first, second = self._test(columns, outer, depth), self._test(columns, outer, 0)
-            return f"({self.rng.choice(['', 'NOT'])} {first} {self.rng.choice(['AND', 'OR'])} {second})"
+            negation, connective = self.rng.choice(["", "NOT"]), self.rng.choice(["AND", "OR"])
+            return f"({negation} {first} {connective} {second})"
         if roll > 0.9:
             return f"({left.sql} IS {self.rng.choice(['', 'NOT'])} NULL)"
         if roll > 0.8:

@@ -4,7 +4,7 @@ from engine.optimizer.rule import Rule
 from engine.optimizer.rules import multiply, sharing, window
 
 PUSHDOWN: tuple[Rule, ...] = (window.filter_window_transpose, multiply.filter_multiply_transpose)
-PREPARE: tuple[Rule, ...] = (sharing.spool_invariants,)
+PREPARE: tuple[Rule, ...] = (window.window_to_join, sharing.spool_invariants)
 PHYSICAL: tuple[Rule, ...] = (
     window.window_prule,
     multiply.repeat_prule,

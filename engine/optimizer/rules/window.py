@@ -4,20 +4,43 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from engine.functions.window_functions import WINDOW_FUNCTIONS
 from engine.optimizer.context import Context, Search
 from engine.optimizer.rewrite.pushdown import pushed_below
+from engine.optimizer.rewrite.share import is_repeatable
 from engine.optimizer.rule import Pattern, rule
-from engine.plan.expr import SortKey
-from engine.plan.logical import Filter
+from engine.plan.expr import NOT_DISTINCT, SortKey, predicate, substitute
+from engine.plan.logical import Aggregate, Filter, Join, JoinKind, Project, Scan, duplicate, keep
 from engine.plan.rel import Rel
 from engine.plan.traits import SINGLETON, hashed
 from engine.plan.window import Window, WindowPrel
+from engine.settings.planner import SLICE_TARGET
 
 
 @rule(Pattern(Filter, Pattern(Window)))
 def filter_window_transpose(_: Context, filter: Filter, window: Window) -> Iterator[Rel]:
     """A test of the partition's keys keeps or drops a whole partition."""
     yield from pushed_below(filter, window, frozenset(window.partition))
+
+
+@rule(Pattern(Window, where=lambda window: not window.order))
+def window_to_join(context: Context, window: Window) -> Iterator[Rel]:
+    """Scanning twice, to aggregate and then to look the results up, spares sorting and moving."""
+    input, calls = window.input, tuple(each.call for each in window.calls)
+    if any(c.call.name in WINDOW_FUNCTIONS or not c.frame.is_whole(False) for c in window.calls):
+        return
+    is_scan = all(isinstance(each, Scan | Filter | Project) for each in input.walk())
+    if (
+        is_scan
+        and is_repeatable(input)
+        and context.estimator.rows(input) >= context.settings[SLICE_TARGET]
+    ):
+        copy, fresh = duplicate(input)
+        totals = Aggregate(copy, window.partition, calls).with_expressions(
+            lambda e: substitute(e, fresh)
+        )
+        equal = tuple(predicate(NOT_DISTINCT, key, fresh[key]) for key in window.partition)
+        yield keep(Join(input, totals, JoinKind.INNER, equal), window.columns)
 
 
 @rule(Pattern(Window))
