@@ -92,7 +92,7 @@ class Partitions:
     batch: Batch
     runs: Runs
     order: Collation
-    excerpt: Excerpt = Excerpt()
+    excerpt: Excerpt = Excerpt()  # noqa: RUF009
 
     @functools.cached_property
     def rows(self) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -259,7 +260,7 @@ def _shifted(
 
 def _row_at(spans: Frames, places: Array) -> Array:
     rows: Array = spans[0].starts + places
-    for before, span in zip(spans, spans[1:], strict=False):
+    for before, span in itertools.pairwise(spans):
         rows = np.where(rows >= before.stops, rows - before.stops + span.starts, rows)
     return rows
 
