@@ -231,7 +231,7 @@ class Generator:
                 f"CASE WHEN {self._test(columns, outer, depth)} THEN {inner()} ELSE {inner()} END"
             )
         if roll < 0.34 and type in ("INTEGER", "BIGINT"):
-            return f"({inner()} % 7 {self.rng.choice('+-*')} {inner()} % 3)"
+            return f"(({inner()} % 7) {self.rng.choice('+-*')} ({inner()} % 3))"
         if roll < 0.5 and type == "BOOLEAN":
             return self._test(columns, outer, depth)
         pool = columns + outer if self._chance(0.3) else columns

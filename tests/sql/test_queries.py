@@ -24,7 +24,7 @@ JOINS = [
 ]
 SUBQUERIES = [
     "SELECT a, (SELECT count(*) FROM u WHERE u.a < t.a) FROM t",
-    "SELECT a, (SELECT (SELECT max(x.b + u.c) FROM t x WHERE x.a <= t.a) FROM u WHERE c = 5) FROM t",
+    "SELECT a, (SELECT (SELECT max(x.b + c) FROM t x WHERE x.a <= t.a) FROM u WHERE c = 5) FROM t",
     "SELECT a, (SELECT sum(t.b)), (SELECT count(*) FROM u WHERE c > min(t.b)) FROM t GROUP BY a",
     "SELECT a, (SELECT max(r) FROM (SELECT rank() OVER (ORDER BY c) r FROM u WHERE c > b)) FROM t",
     "FROM t WHERE b IN (SELECT c FROM u WHERE u.a = t.a EXCEPT ALL SELECT t.a - 1)",
