@@ -12,7 +12,14 @@ from engine.plan.expr import Column
 from engine.plan.node import node
 from engine.plan.physical import Exchange, Prel, RoundRobinExchange, ScanPrel, UnionExchange
 from engine.plan.rel import Rel
-from engine.plan.sharing import SharedScanPrel, WithPrel, WorkTable, work_tables_read
+from engine.plan.sharing import (
+    RecursiveUnion,
+    SharedScanPrel,
+    Spool,
+    WithPrel,
+    WorkTable,
+    work_tables_read,
+)
 from engine.plan.table import Table
 from engine.plan.traits import SINGLETON, Traits, physical
 
@@ -144,7 +151,7 @@ class _Cutter:
         if isinstance(rel, WithPrel):
             return rel.id in self._shares
         # A recursion loops within one task, where the rows are together whatever their keys.
-        return self._recurses and isinstance(rel, Exchange) and bool(work_tables_read(rel))
+        return self._recurses and isinstance(rel, Exchange) and _is_in_a_round(rel)
 
     def _receiver_of_share(self, scan: SharedScanPrel, width: int) -> tuple[Exchange, int]:
         share = self._shares[scan.id]
@@ -158,6 +165,14 @@ class _Cutter:
         columns = tuple(read.get(place) or source.fresh() for place, source in sent)
         traits = physical(share.producer.traits.distribution.through({}))
         return kind(Stub(columns, traits)), self._producers[scan.id]
+
+
+def _is_in_a_round(rel: Rel) -> bool:
+    def has_spool(rel: Rel) -> bool:
+        inputs = () if isinstance(rel, RecursiveUnion) else rel.inputs
+        return isinstance(rel, Spool) or any(map(has_spool, inputs))
+
+    return has_spool(rel) or bool(work_tables_read(rel))
 
 
 def inputs_across(step: Step, fragments: list[Fragment]) -> list[Step]:

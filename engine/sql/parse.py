@@ -197,24 +197,35 @@ def _mended(tokens: list[Token]) -> Iterator[Token]:
             yield _token(TokenType.NUMBER, str(next(numbers)), token)
         elif _is_plain_call(tokens, place):
             # Under a name that sqlglot does not know, a call stays as it was written.
-            kind = TokenType.VAR if token.text.upper() in _CALLED_TYPES else token.token_type
-            yield _token(kind, token.text + " ", token)
+            is_word = (
+                token.token_type is TokenType.IDENTIFIER or token.text.upper() in _CALLED_TYPES
+            )
+            yield _token(TokenType.VAR if is_word else token.token_type, token.text + " ", token)
+        elif _is_column_named_as_type(tokens, place):
+            # In `range < 3` or `list < x`, sqlglot would see a type with parameters.
+            yield _token(TokenType.VAR, token.text, token)
         else:
             yield token
 
 
 def _is_plain_call(tokens: list[Token], place: int) -> bool:
     token, name = tokens[place], tokens[place].text.upper()
-    if place + 1 == len(tokens) or tokens[place + 1].token_type is not TokenType.L_PAREN:
+    if _kind_at(tokens, place + 1) is not TokenType.L_PAREN:
         return False
-    before = tokens[place - 1].token_type if place else None
+    before = _kind_at(tokens, place - 1)
     if token.token_type is TokenType.IDENTIFIER:
-        return False
+        return name in _KNOWN_CALLS
     if token.token_type in _TYPE_TOKENS or name == "RANGE":
         return name in _CALLED_TYPES and before in _BEFORE_EXPRESSION
     if name == "REPLACE" and before not in _BEFORE_EXPRESSION - {TokenType.STAR}:
         return not _has_alias(tokens, place + 1)
     return name in _KNOWN_CALLS and token.token_type in _NAME_TOKENS
+
+
+def _is_column_named_as_type(tokens: list[Token], place: int) -> bool:
+    if tokens[place].token_type not in _DIALECT.parser_class.NESTED_TYPE_TOKENS:
+        return False
+    return _kind_at(tokens, place + 1) is TokenType.LT
 
 
 def _with_date_parts(tokens: list[Token]) -> list[Token]:
@@ -241,6 +252,10 @@ def _with_typed_literals(tokens: list[Token]) -> list[Token]:
                 mended.append(_token(TokenType.R_PAREN, ")", text))
         mended.append(token)
     return mended
+
+
+def _kind_at(tokens: list[Token], place: int) -> TokenType | None:
+    return tokens[place].token_type if 0 <= place < len(tokens) else None
 
 
 def _token(kind: TokenType, text: str, at: Token) -> Token:

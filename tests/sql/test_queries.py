@@ -135,6 +135,12 @@ def test_rows_that_vary_between_runs_are_computed_once(con, sql, slice_target):
     assert con.sql(sql).fetchall() == [(50,)]
 
 
+def test_every_plan_of_a_recursion_is_right(db):
+    step = "SELECT n + 1 FROM u FULL JOIN r ON n = a WHERE coalesce(n, 9) < 4"
+    sql = f"WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL {step}) FROM r"
+    assert db.setup(TABLES).con.validate(sql).ok
+
+
 def test_costly_cte_is_computed_once(con, tpch):
     con.register_dir(tpch)
     con.sql("SET planner.slice_target = 1000")

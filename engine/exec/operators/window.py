@@ -78,7 +78,8 @@ class _LongPartition:
     ) -> None:
         self._node, self._stretches, self._held = node, stretches, held
         self._run = Run(node.input.columns, memory)
-        self._least = min(max(held.rows // 8, _LEAST_STRETCH), BATCH_ROWS)
+        fitting = held.rows * memory.allowance // max(held.size, 1)
+        self._least = min(max(fitting // 8, _LEAST_STRETCH), BATCH_ROWS)
         batches = held.drain()
         self.first_row = batches[0].slice(0, 1).compact()
         for batch in batches:
@@ -95,7 +96,8 @@ class _LongPartition:
 
     def _cut(self) -> Iterator[Batch]:
         enough = 2 * self._least
-        for batch in self._run:
+        steps = ((b, start) for b in self._run for start in range(0, b.rows, self._least))
+        for batch in (each.slice(start, start + self._least) for each, start in steps):
             self._held.add(batch)
             if self._held.rows >= enough:
                 rows = self._held.drain_as_one()
