@@ -16,7 +16,6 @@ from engine.columns.combine import concat
 from engine.columns.grouping import Groups
 from engine.columns.rows import all_rows
 from engine.columns.vector import Constant, Vector
-from engine.functions.aggregate_registry import choose_aggregate
 from engine.functions.aggregates import compute, merging_call
 from engine.functions.window_aggregates import merged
 from engine.functions.window_frames import Excerpt, Partitions, Runs
@@ -25,7 +24,7 @@ from engine.plan.expr import AggregateCall, Column
 from engine.plan.window import Edge, Exclusion, Side, Unit, Window, WindowCall
 
 _START, _END = Edge(Side.PRECEDING), Edge(Side.FOLLOWING)
-_AGGREGATE_FOR = {"first_value": "first", "last_value": "last"}
+_AT_AN_END = ("first_value", "last_value")
 _BY_PLACE = ("row_number", "ntile", "lag", "lead")
 
 
@@ -48,7 +47,7 @@ class Stretches:
         parts: dict[WindowCall, list[Vector]] = {each: [] for each in unbounded}
         for stretch in stretches() if unbounded else ():
             for each in unbounded:
-                parts[each].append(compute(each.call, stretch, Groups.single(stretch.rows)))
+                parts[each].append(_result_for(each.call, stretch))
         excerpt, margin = Excerpt(0, 0, rows), int(bool(self.offsets or self._shifts))
         for number, (before, stretch, after) in enumerate(_in_threes(stretches(), margin)):
             partition = self._partition([*before, stretch, *after], excerpt)
@@ -77,8 +76,6 @@ def _prepared(each: WindowCall, ordered: bool) -> WindowCall:
         start = _START if frame.start.side is Side.CURRENT else frame.start
         end = _END if frame.end.side is Side.CURRENT else frame.end
         each = each.replace(frame=frame.replace(start=start, end=end))
-    if each.call.name in _AGGREGATE_FOR and not each.ignore_nulls:
-        return each.replace(call=each.call.replace(name=_AGGREGATE_FOR[each.call.name]))
     return each
 
 
@@ -112,11 +109,9 @@ def _goes_by_stretches(each: WindowCall) -> bool:
         return False
     if not _is_unbounded(each):
         return True
-    if call.name in WINDOW_FUNCTIONS or not merging_call(call, call.output):
-        return False
-    # For the likes of `first`, the NULL that a part without rows gives would count as a value.
-    never_empty = not call.filter and each.frame.exclusion is Exclusion.NO_OTHERS
-    return never_empty or choose_aggregate(call.name, call.args)[0].skips_nulls
+    if call.name in _AT_AN_END:
+        return not (call.order or each.ignore_nulls) and each.frame.exclusion is Exclusion.NO_OTHERS
+    return call.name not in WINDOW_FUNCTIONS and merging_call(call, call.output) is not None
 
 
 def _in_threes(
@@ -129,10 +124,20 @@ def _in_threes(
         before = [stretch] * margin
 
 
+def _result_for(call: AggregateCall, stretch: Batch) -> Vector:
+    if call.name not in _AT_AN_END:
+        return compute(call, stretch, Groups.single(stretch.rows))
+    row = 0 if call.name == "first_value" else stretch.rows - 1
+    return stretch[call.args[0]].take(np.array([row], np.int32)).flat()
+
+
 def _between(
     call: AggregateCall, earlier: list[Vector], own: Vector, later: list[Vector]
 ) -> Vector:
     """Each row's result, merged with the results for whole stretches on either side."""
+    if call.name in _AT_AN_END:
+        ends = earlier[:1] if call.name == "first_value" else later[-1:]
+        return Constant(ends[0], len(own)) if ends else own
     merge, type = merging_call(call, call.output), call.output.type
     assert merge is not None
 
