@@ -15,6 +15,7 @@ from engine.plan.fragment import Fragment, Step, inputs_across
 from engine.plan.logical import JoinKind
 from engine.plan.node import Node
 from engine.plan.rel import Rel
+from engine.plan.table import Field, Table
 from engine.plan.traits import Traits
 
 _INFIX = frozenset(
@@ -121,6 +122,8 @@ class Printer:
                 ordered = f" ORDER BY {self.show(order)}" if order else ""
                 text = f"{name.upper()}({'DISTINCT ' * distinct}{self.show(args)}{ordered})"
                 return f"{text} FILTER {self.show(filter)}" if filter else text
+            case Table() | Field():
+                return value.name
             case Traits(distribution=distribution, collation=order):
                 keys = f"({self.show(distribution.keys)})" if distribution.keys else ""
                 sorting = f" sorted by {self.show(order)}" if order else ""

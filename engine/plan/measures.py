@@ -7,7 +7,7 @@ from collections.abc import Callable
 from engine.plan.explain import explain
 from engine.plan.fragment import Fragment, Step
 from engine.plan.physical import BroadcastExchange, ScanPrel
-from engine.plan.profile import QueryProfile, StepProfile, TaskProfile
+from engine.plan.profile import QueryProfile, StepProfile, TaskProfile, fragment_label
 
 _PEAK_BYTES = "peak bytes"
 
@@ -30,6 +30,9 @@ def explain_analyzed(
 def measures(step: Step, profile: QueryProfile) -> dict[str, str]:
     """Rows, time and memory are summed over the operator's tasks."""
     total = profile.total(step.label)
+    if step.sender is not None:
+        for name, count in profile.total(fragment_label(step.sender)).counters.items():
+            total.count(name, count)
     found = {
         "estimated rows": f"{step.estimated_rows:.0f}",
         "actual rows": str(rows_of(step, profile)),
@@ -62,7 +65,7 @@ def seconds_in(step: Step, profile: QueryProfile) -> float:
     if step.sender is None:
         return profile.total(step.label).seconds
     receiving = 0.0 if step.label.startswith("00-") else profile.total(step.label).seconds
-    return receiving + profile.total(f"{step.sender:02}-00").seconds
+    return receiving + profile.total(fragment_label(step.sender)).seconds
 
 
 def tasks_of(fragment: int, profile: QueryProfile) -> list[TaskProfile]:

@@ -8,8 +8,18 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from engine.validate.values import EXACT, Array, Tolerance, floats_in, joined, plain, row_numbers
+from engine.validate.values import (
+    EXACT,
+    Array,
+    Tolerance,
+    floats_in,
+    has_floats,
+    joined,
+    plain,
+    row_numbers,
+)
 
 ROUNDING = Tolerance()
 
@@ -47,7 +57,7 @@ def mismatch(
         return pair
     wanted, got = np.arange(len(expected)), np.arange(len(actual))
     if len(wanted) == len(got):
-        same = pair.same(wanted, got)
+        same = _same_halves(pair.columns, len(wanted), tolerance)
         if same.all():
             return None
         if ordered:
@@ -87,32 +97,23 @@ class _Pair:
     """The expected rows, and then the actual ones."""
     tolerance: Tolerance
 
-    def same(self, wanted: Array, got: Array) -> Array:
-        """For each expected row in `wanted`, whether the actual row in `got` equals it."""
-        same = np.ones(len(wanted), np.bool_)
-        for column in self.columns:
-            both = column.take(np.append(wanted, got + len(self.expected)))
-            if not both[: len(wanted)].equals(both[len(wanted) :]):
-                same &= _same_halves(both, self.tolerance)
-        return same
-
     def unpaired(self, runs: Array) -> tuple[Array, Array]:
         """The expected and the actual rows that have no equal of their own in the same run."""
-        wanted, got = np.arange(len(self.expected)), np.arange(len(self.actual))
+        split = len(self.expected)
+        loose = [column for column in self.columns if has_floats(column.type)]
+        exact = [column for column in self.columns if not has_floats(column.type)]
+        groups = row_numbers([pa.array(runs), *exact], len(runs), EXACT)
         # Identical rows pair off first, so that rounding cannot part a row from its twin.
-        for tolerance in (EXACT, self.tolerance):
-            if not len(wanted) or not len(got):
-                break
-            rows = np.append(wanted, got + len(self.expected))
-            columns = [column.take(rows) for column in (pa.array(runs), *self.columns)]
-            numbers = row_numbers(columns, len(rows), tolerance)
-            floats = [c for c in columns if pa.types.is_floating(c.type) and tolerance != EXACT]
-            first, second = _partners(numbers, floats, len(wanted))
-            if tolerance != EXACT:
-                close = self.same(wanted[first], got[second])
-                first, second = first[close], second[close]
-            wanted, got = np.delete(wanted, first), np.delete(got, second)
-        return wanted, got
+        numbers = row_numbers([pa.array(groups), *loose], len(runs), EXACT) if loose else groups
+        rows = _without(np.arange(len(runs)), *_partners(numbers, [], split))
+        if loose and 0 < (rest := int(np.searchsorted(rows, split))) < len(rows):
+            loose = [column.take(rows) for column in loose]
+            numbers = row_numbers([pa.array(groups[rows]), *loose], len(rows), self.tolerance)
+            first, second = _partners(numbers, loose, rest)
+            pairs = [column.take(np.append(first, second)) for column in loose]
+            close = _same_halves(pairs, len(first), self.tolerance)
+            rows = _without(rows, first[close], second[close])
+        return rows[rows < split], rows[rows >= split] - split
 
     def sampled(self, summary: str, wanted: Array, got: Array) -> Mismatch:
         return Mismatch(summary, _spelled(self.expected, wanted), _spelled(self.actual, got))
@@ -129,29 +130,47 @@ def _pair(expected: pa.Table, actual: pa.Table, tolerance: Tolerance) -> _Pair |
     return _Pair(expected, actual, columns, tolerance)
 
 
-def _same_halves(both: pa.Array, tolerance: Tolerance) -> Array:
-    half = len(both) // 2
-    numbers = row_numbers([both], len(both), tolerance)
-    same: Array = numbers[:half] == numbers[half:]
-    # A long chain of close floats shares a number, though its ends are not close.
-    rows = np.flatnonzero(same)
-    halves = (floats_in(both.take(rows + start)) for start in (0, half))
-    for (first, holders), (second, _) in zip(*halves, strict=True):
-        same[rows[holders[~tolerance.close(first, second)]]] = False
+def _same_halves(columns: Sequence[pa.Array], half: int, tolerance: Tolerance) -> Array:
+    """For each row of the first half, whether the row at its place in the second equals it."""
+    same = np.ones(half, np.bool_)
+    for column in columns:
+        first, second = column[:half], column[half:]
+        if first.equals(second):
+            continue
+        if pa.types.is_nested(column.type) or pa.types.is_interval(column.type):
+            numbers = row_numbers([column], len(column), tolerance)
+            same &= numbers[:half] == numbers[half:]
+        else:
+            alike = pc.equal(first.is_null(), second.is_null())
+            if not pa.types.is_floating(column.type):
+                alike = pc.coalesce(pc.equal(first, second), alike)
+            same &= alike.to_numpy(zero_copy_only=False)
+        # A long chain of close floats shares a number, though its ends are not close.
+        rows = np.flatnonzero(same)
+        floats = (floats_in(each.take(rows)) for each in (first, second))
+        for (wanted, holders), (got, _) in zip(*floats, strict=True):
+            same[rows[holders[~tolerance.close(wanted, got)]]] = False
     return same
 
 
-def _partners(numbers: Array, floats: Sequence[pa.Array], split: int) -> tuple[Array, Array]:
-    """Pair the nth row with some number before `split` with the nth that has it after."""
-    keys = [*(column.to_numpy(zero_copy_only=False) for column in reversed(floats)), numbers]
-    order = np.lexsort(keys) if floats else np.argsort(numbers)
+def _partners(numbers: Array, columns: Sequence[pa.Array], split: int) -> tuple[Array, Array]:
+    """Pair the nth row with some number before `split` with the nth that has it after. Rows with
+    one number are taken in the order of their floats."""
+    size = int(numbers.max(initial=0)) + 1
+    offered, asked = (np.bincount(side, minlength=size) for side in np.split(numbers, [split]))
+    floats = (each for each in columns if pa.types.is_floating(each.type))
+    keys = [each.to_numpy(zero_copy_only=False) for each in floats]
+    is_crowded = keys and max(offered.max(), asked.max()) > 1
+    order = np.lexsort([*reversed(keys), numbers]) if is_crowded else np.argsort(numbers)
     first, second = order[order < split], order[order >= split]
-    size = int(numbers.max()) + 1
-    offered, asked = (np.bincount(numbers[side], minlength=size) for side in (first, second))
     number = numbers[second]
     rank = np.arange(len(second)) - (np.cumsum(asked) - asked)[number]
     found = rank < offered[number]
-    return first[((np.cumsum(offered) - offered)[number] + rank)[found]], second[found] - split
+    return first[((np.cumsum(offered) - offered)[number] + rank)[found]], second[found]
+
+
+def _without(rows: Array, *places: Array) -> Array:
+    return np.delete(rows, np.concatenate(places))
 
 
 def _spelled(table: pa.Table, rows: Array) -> tuple[str, ...]:

@@ -86,9 +86,14 @@ def row_numbers(columns: Sequence[pa.Array], rows: int, tolerance: Tolerance) ->
         codes = _codes(column, tolerance)
         count = int(codes.max(initial=0)) + 1
         if span * count >= 2**62:
-            numbers, span = _dense(pa.array(numbers)), rows + 1
+            numbers, span = _dense(pa.array(numbers)), rows + 2
         numbers, span = numbers * count + codes, span * count
     return _dense(pa.array(numbers))
+
+
+def has_floats(type: pa.DataType) -> bool:
+    parts = (type.field(place).type for place in range(type.num_fields))
+    return pa.types.is_floating(type) or any(map(has_floats, parts))
 
 
 def floats_in(column: pa.Array) -> Iterator[tuple[Array, Array]]:
@@ -146,6 +151,10 @@ def _codes(column: pa.Array, tolerance: Tolerance) -> Array:
 
 
 def _dense(column: pa.Array) -> Array:
+    if column.type == pa.int64() and len(column) and not column.null_count:
+        values: Array = column.to_numpy()
+        if int(values.max()) - int(low := values.min()) < len(values):
+            return np.asarray(values - low + 1)
     codes: Array = column.dictionary_encode().indices.fill_null(0).to_numpy()
     return codes.astype(np.int64) + 1
 

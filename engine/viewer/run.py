@@ -17,6 +17,7 @@ from engine.plan.measures import (
     skew,
     tasks_of,
 )
+from engine.plan.physical import BroadcastExchange
 from engine.plan.profile import QueryProfile, TaskProfile
 from engine.viewer.markup import bar, clipped, colour_of, counted, section, tag
 from engine.viewer.subject import Subject
@@ -60,6 +61,8 @@ def exchanges(subject: Subject, profile: QueryProfile) -> Element | None:
     for fragment in subject.fragments:
         if fragment.exchange and (senders := tasks_of(fragment.id, profile)):
             sent = sum(sum(task.bytes_sent) for task in senders)
+            # A broadcast records one block, which every receiver reads.
+            copies = fragment.receivers if isinstance(fragment.exchange, BroadcastExchange) else 1
             name = operator_name(fragment.exchange).removesuffix("Exchange")
             badge = tag(
                 "span.badge", f"{fragment.id:02}", style=f"background: {colour_of(fragment.id)}"
@@ -69,7 +72,7 @@ def exchanges(subject: Subject, profile: QueryProfile) -> Element | None:
                 tag(
                     "figure",
                     tag("figcaption", badge, name, facts),
-                    _matrix(senders, fragment.receivers),
+                    _matrix(senders, copies),
                 )
             )
     legend = "Rows from each sending task (down) to each receiving task (across). Skew 1 is even."
@@ -119,9 +122,8 @@ def _ticks(span: float) -> list[float]:
     return [step * n for n in range(int(span / step) + 1)]
 
 
-def _matrix(senders: list[TaskProfile], receivers: int) -> Element:
-    # A broadcast records one block, which every receiver reads.
-    sent = [task.rows_sent * (receivers if len(task.rows_sent) == 1 else 1) for task in senders]
+def _matrix(senders: list[TaskProfile], copies: int) -> Element:
+    sent = [task.rows_sent * copies for task in senders]
     most = max((count for counts in sent for count in counts), default=0) or 1
     labelled = max(len(senders), *map(len, sent)) <= _LABELLED_CELLS
 

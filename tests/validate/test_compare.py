@@ -1,5 +1,6 @@
 import datetime
 from decimal import Decimal
+from random import Random
 
 import numpy as np
 import pyarrow as pa
@@ -96,6 +97,24 @@ def test_one_wrong_row_in_many():
     assert difference(table(keys, values), table(keys[order], rounded)) is None
     rounded[77] += 1e-3
     assert "1 of 200000" in difference(table(keys, values), table(keys[order], rounded))
+
+
+def test_it_agrees_with_counting_rows():
+    random = Random(0)
+    pools = ([None, 0, 2**40], [None, "", "a"], [None, 0.5, 1.5], [None, [], [None], [1.0, 2.0]])
+    types = (pa.int64(), pa.string(), pa.float64(), pa.list_(pa.float64()))
+
+    def of(rows):
+        return table(*(pa.array([row[n] for row in rows], type) for n, type in enumerate(types)))
+
+    for _ in range(150):
+        rows = [[random.choice(pool) for pool in pools] for _ in range(random.randint(1, 6))]
+        others = [list(row) for row in random.sample(rows, len(rows))]
+        place = random.randrange(len(pools))
+        random.choice(others)[place] = random.choice(pools[place])
+        same = sorted(map(repr, rows)) == sorted(map(repr, others))
+        assert (difference(of(rows), of(others)) is None) == same
+        assert (difference(of(rows), of(others), ordered=True) is None) == (rows == others)
 
 
 @pytest.fixture

@@ -156,7 +156,7 @@ class Alternatives:
         }
         new_kinds = set(unused.values())
         best_cost, bonus = self._goal.best_cost, 0.0
-        while unused:
+        while unused and bonus < math.inf:
             worth = {
                 member: bonus * (_NEW_KIND if kind in new_kinds else 1)
                 for member, kind in unused.items()
