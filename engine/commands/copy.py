@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import pyarrow as pa
 
+from engine import types
+from engine.columns.vector import constant
 from engine.commands.dispatch import run
 from engine.plan.write import Written
 from engine.result import Result
@@ -17,4 +19,4 @@ def _(statement: Copy, session: Session) -> Result:
     """A task may run twice. Only one run's rows come back, so only its files are published."""
     staged = session.execute(session.optimize(statement.plan).fragments)
     rows = Publication(statement.destination).run(lambda: [*map(Written._make, staged.fetchall())])
-    return Result.of(pa.table({"Count": [rows]}))
+    return Result.of(pa.Table.from_arrays([constant(types.BIGINT, rows).array], ["Count"]))

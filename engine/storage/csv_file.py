@@ -84,7 +84,7 @@ class CsvContent(Content):
             raise StorageError(f"cannot read {name}: its first row is too long, or never ends")
 
     def finished(self) -> Content:
-        self.data = pa.table(self.columns)
+        self.data = pa.Table.from_pydict(self.columns)
         self.fields = tuple(Field(f.name, types.from_arrow(f.type)) for f in self.data.schema)
         starts = range(0, len(self.data), BATCH_ROWS)
         self.chunk_rows = [min(BATCH_ROWS, len(self.data) - start) for start in starts]

@@ -166,7 +166,7 @@ def _fractions(text: pa.Array, is_whole_column: bool) -> pa.Array | None:
     doubles = text.cast(pa.float64())
     if pc.any(pc.and_not(pc.is_inf(doubles), _matches(text, _NOT_FINITE))).as_py():
         return None
-    long = pc.and_not(pc.greater(pc.binary_length(text), _SAFE_DIGITS), _matches(text, ".*[eE].*"))
+    long = _matches(text, f"[^eE]{{{_SAFE_DIGITS + 1},}}")
     printed = doubles.filter(long).cast(text.type)
     if _digits(text.filter(long)).equals(_digits(printed)):
         return doubles

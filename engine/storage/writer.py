@@ -169,7 +169,9 @@ class StagedFile:
         with self._failing():
             if self._parquet:
                 arrays = [column.array for column in columns]
-                self._parquet.write_table(pa.table(arrays, schema=self._parquet.schema), rows)
+                self._parquet.write_table(
+                    pa.Table.from_arrays(arrays, schema=self._parquet.schema), rows
+                )
             else:
                 self._sink.write(csv_rows(columns, self._to.options.delimiter))
         self._rows += rows
