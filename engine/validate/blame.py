@@ -26,6 +26,9 @@ class Blame:
     label: str
     operator: str
     rule: str
+    """The last of `derivation` that no plan that agrees rests on; failing that, the last."""
+    derivation: tuple[str, ...]
+    """The rules that lead from the query to the operator, in order."""
     mismatch: Mismatch
     unchecked_rules: tuple[str, ...]
     """The rules of operators right below it that no plan that agrees has a counterpart for."""
@@ -46,7 +49,10 @@ class Blamer:
     ) -> None:
         self._trials, self._tolerance = trials, tolerance
         self._counterparts: dict[RelSet, tuple[Candidate, Rel]] = {}
+        self._trusted_rules: set[str] = set()
         for candidate in right_plans:
+            for node in candidate.alternative.members:
+                self._trusted_rules.update(_rules_behind(candidate, node))
             for node in filter(_can_be_gathered, candidate.alternative.plan.walk()):
                 home = _set_of(candidate, node)
                 # A set that a physical rule began, such as each task's best, has no fixed rows.
@@ -54,16 +60,22 @@ class Blamer:
                     self._counterparts.setdefault(home, (candidate, node))
 
     def blame(self, wrong: Candidate, symptom: Mismatch) -> Blame:
-        plan, members = wrong.alternative.plan, wrong.alternative.members
+        plan = wrong.alternative.plan
         node, found, unchecked = self._descend(wrong, plan, symptom)
         nodes = nodes_by_label(plan, wrong.fragments)
         steps = [step for step, _, _ in outline(wrong.fragments)]
         step = next((step for step in steps if nodes[step.label] == node), steps[0])
-        makers = wrong.search.search.planner.provenance
-        rule = makers[members[node]]
-        others = dict.fromkeys(makers[members[each]] for each in unchecked)
-        operator = Printer.of(wrong.fragments).node(step.node)
-        return Blame(step.label, operator, rule, found, tuple(r for r in others if r != rule))
+        rules = _rules_behind(wrong, node)
+        rule = next((each for each in rules if each not in self._trusted_rules), rules[0])
+        others = (_rules_behind(wrong, each)[0] for each in unchecked)
+        return Blame(
+            step.label,
+            Printer.of(wrong.fragments).node(step.node),
+            rule,
+            tuple(reversed(rules)),
+            found,
+            tuple(each for each in dict.fromkeys(others) if each != rule),
+        )
 
     def _descend(self, wrong: Candidate, node: Rel, symptom: Mismatch) -> _Finding:
         """Follow the difference down from `node`, for as long as an input shows it."""
@@ -99,6 +111,12 @@ class Blamer:
 
 def _set_of(candidate: Candidate, node: Rel) -> RelSet:
     return candidate.search.search.planner.memo.set_of(candidate.alternative.members[node])
+
+
+def _rules_behind(candidate: Candidate, node: Rel) -> list[str]:
+    """The rule that made the node, the one that made what that matched, and so on."""
+    matches = candidate.search.search.planner.trace(candidate.alternative.members[node])
+    return [match.rule.name for match in matches]
 
 
 def _can_be_gathered(node: Rel) -> bool:

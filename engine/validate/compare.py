@@ -24,6 +24,7 @@ from engine.validate.values import (
 ROUNDING = Tolerance()
 
 _SAMPLE_ROWS = 3
+_SEARCHED_ROWS = 100_000
 _LONGEST_VALUE = 80
 
 
@@ -61,7 +62,8 @@ def mismatch(
         if same.all():
             return None
         if ordered:
-            return pair.sampled(f"row {same.argmin() + 1} differs", wanted[~same], got[~same])
+            row = np.flatnonzero(~same)[:1]
+            return pair.sampled(f"row {row[0] + 1} differs", row, row)
     missing, extra = pair.unpaired(np.zeros(len(wanted) + len(got), np.int64))
     if len(wanted) != len(got):
         return pair.sampled(f"expected {len(wanted)} rows, got {len(got)}", missing, extra)
@@ -116,6 +118,16 @@ class _Pair:
         return rows[rows < split], rows[rows >= split] - split
 
     def sampled(self, summary: str, wanted: Array, got: Array) -> Mismatch:
+        """Beside each actual row goes the expected one that has most in common with it."""
+        wanted, likes = wanted[:_SEARCHED_ROWS], []
+        for row in got[: min(_SAMPLE_ROWS, len(wanted))] + len(self.expected):
+            both = np.append(wanted, np.full(len(wanted), row))
+            shared = [
+                _same_halves([c.take(both)], len(wanted), self.tolerance) for c in self.columns
+            ]
+            likes.append(wanted[place := np.sum(shared, axis=0).argmax()])
+            wanted = np.delete(wanted, place)
+        wanted = np.append(np.array(likes, np.int64), wanted)
         return Mismatch(summary, _spelled(self.expected, wanted), _spelled(self.actual, got))
 
 

@@ -89,7 +89,8 @@ class PlanReport:
             yield from _samples(self.mismatch)
         if blame := self.blame:
             yield f"  It goes wrong at {blame.label} {blame.operator}"
-            yield f"  Made by the rule {blame.rule}"
+            chain = f" ({', then '.join(blame.derivation)})" * (len(blame.derivation) > 1)
+            yield f"  Made by the rule {blame.rule}{chain}"
             if blame.unchecked_rules:
                 yield f"  (unchecked below it: {', '.join(blame.unchecked_rules)})"
             if blame.mismatch != self.mismatch:

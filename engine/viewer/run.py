@@ -53,6 +53,8 @@ def timeline(profile: QueryProfile) -> Element:
             picture.append(tag("g", tag("title", title), box, label if width > 20 else None))
     events = (tag("li", tag("b", f"{e.label} {e.kind}: "), e.text) for e in profile.events)
     legend = "Each bar is a task, with the number and colour of its fragment."
+    if any(task.fragment not in profile.progress for task in profile.tasks):
+        legend += " A number that no card has is a stage that was added at run time."
     return section("Timeline", legend, picture, tag("ul.events", events))
 
 

@@ -71,8 +71,8 @@ def test_different(expected, actual):
 
 
 def test_columns_stay_with_their_rows():
-    found = difference(table([1, 2], ["a", "b"]), table([1, 2], ["b", "a"]))
-    assert found == "2 of 2 rows differ; expected (1, 'a'); got (1, 'b')"
+    found = difference(table([1, 2], ["a", "b"], [3, 4]), table([2, 1], ["a", "b"], [4, 3]))
+    assert found == "2 of 2 rows differ; expected (2, 'b', 4); got (2, 'a', 4)"
 
 
 def test_order_counts_when_asked():

@@ -11,7 +11,7 @@ import engine
 from engine import types
 from engine.cli.main import run
 from engine.functions.registry import call
-from engine.optimizer.rule import Pattern, rule
+from engine.optimizer.rule import Pattern, Stage, rule
 from engine.optimizer.volcano.alternatives import Alternatives
 from engine.plan import physical, traits
 from engine.plan.expr import AggregateCall, Column
@@ -103,6 +103,11 @@ def exchange_on_the_wrong_key(search, join):
     yield HashJoinPrel(*inputs, join.kind, False, (JoinKey(named["shop"], named["id"]),), ())
 
 
+@rule(Pattern(Join, where=lambda join: join.kind is JoinKind.LEFT), stage=Stage.EXPLORE)
+def forget_the_unmatched(search, join):
+    yield join.replace(kind=JoinKind.INNER)
+
+
 @node
 class ClaimsToBeHashed(physical.FilterPrel):
     @property
@@ -144,6 +149,7 @@ def claim_an_order(search, screen):
             Verdict.MISMATCH,
         ),
         (exchange_on_the_wrong_key, OUTER_JOIN.replace("LEFT ", ""), "HashJoin", Verdict.MISMATCH),
+        (forget_the_unmatched, OUTER_JOIN, "", Verdict.MISMATCH),
         (claim_a_distribution, COUNT, "ClaimsToBeHashed", Verdict.FAILED),
         (
             claim_an_order,
