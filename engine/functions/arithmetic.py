@@ -12,7 +12,7 @@ from engine.columns import exact
 from engine.columns.vector import Numbers, Vector
 from engine.errors import DataError
 from engine.functions.coerce import common_type, wider
-from engine.functions.registry import Signature, macro, scalar
+from engine.functions.registry import Signature, call, macro, scalar
 from engine.kernels.jit import Array
 from engine.plan.expr import Expr, Literal
 from engine.types import MAX_PRECISION, SqlType
@@ -74,13 +74,19 @@ def _integral(args: Sequence[Expr]) -> Signature | None:
     return _fractional(args) if signature and signature.returns.is_decimal else signature
 
 
-def _remaining(args: Sequence[Expr]) -> Signature | None:
-    signature = numeric(args)
-    if signature and signature.returns.is_decimal:
-        digits = max(arg.type.precision - arg.type.scale for arg in args)
-        if digits + max(arg.type.scale for arg in args) > MAX_PRECISION:
-            return _fractional(args)
-    return signature
+@macro("%", "mod")
+def _remainder_beyond_decimals(left: Expr, right: Expr) -> Expr | None:
+    given = left.type, right.type
+    digits = max(type.precision - type.scale for type in given) + max(t.scale for t in given)
+    is_beyond = all(type.is_exact for type in given) and digits > MAX_PRECISION
+    return call("%", left, call("$divisor", right)) if is_beyond else None
+
+
+@scalar("$divisor", args=(types.DOUBLE,), returns=types.DOUBLE, cheap=True)
+def divisor(value: Vector) -> Array:
+    if not value.operand.all():
+        raise DataError("division by zero")
+    return value.values
 
 
 @macro("+", "-", "*", "%")
@@ -118,14 +124,10 @@ def divide(_type: SqlType, left: Vector, right: Vector) -> Array:
 @scalar("//", typer=_integral)
 def divide_whole(type: SqlType, left: Vector, right: Vector) -> Vector | Array:
     """The quotient of integers, truncated towards zero."""
-    if not type.is_float:
-        return exact.divide(type, left, right)
-    if not right.operand.all():
-        raise DataError("division by zero")
-    return left.operand / right.operand
+    return left.operand / divisor(right) if type.is_float else exact.divide(type, left, right)
 
 
-@scalar("%", "mod", typer=_remaining)
+@scalar("%", "mod", typer=numeric)
 def remainder(type: SqlType, left: Vector, right: Vector) -> Vector | Array:
     """The remainder, with the sign of the dividend."""
     if type.is_float:

@@ -41,7 +41,9 @@ class Moments:
     @functools.cached_property
     def nanos(self) -> Array:
         """Since midnight."""
-        return (self._ticks - self.days * self._ticks_per_day) * (1000 * DAY // self._ticks_per_day)
+        return np.asarray(
+            (self._ticks - self.days * self._ticks_per_day) * (1000 * DAY // self._ticks_per_day)
+        )
 
     @functools.cached_property
     def micros(self) -> Array:
@@ -69,7 +71,7 @@ class Moments:
     @property
     def months(self) -> Array:
         """Since January of the year 0."""
-        return 12 * self.year + self.month - 1
+        return np.asarray(12 * self.year + self.month - 1)
 
     @property
     def weekday(self) -> Array:
@@ -82,7 +84,7 @@ class Moments:
 
     @property
     def day_of_year(self) -> Array:
-        return self.days - first_days(12 * self.year) + 1
+        return np.asarray(self.days - first_days(12 * self.year) + 1)
 
     @functools.cached_property
     def thursday(self) -> Moments:
@@ -91,7 +93,7 @@ class Moments:
 
     @property
     def week(self) -> Array:
-        return (self.thursday.day_of_year + 6) // 7
+        return np.asarray((self.thursday.day_of_year + 6) // 7)
 
     def clock(self, unit: int, within: int) -> Array:
         return modulo(self.micros, within) // unit
@@ -107,7 +109,7 @@ def longs(vector: Vector) -> Array:
 
 def modulo(values: Array, divisor: int) -> Array:
     # NumPy vectorises division by a constant, but not the remainder.
-    return values - values // divisor * divisor
+    return np.asarray(values - values // divisor * divisor)
 
 
 def truncated(values: Array, divisor: int | Array) -> Array:

@@ -15,6 +15,7 @@ from engine.columns.vector import Numbers, Vector, booleans, constant
 from engine.errors import DataError, UnsupportedError
 from engine.functions.calendar import DAY, Moments, longs, ticks_per_day
 from engine.functions.coerce import TIMELINE
+from engine.functions.infinity import around_infinity
 from engine.kernels.jit import Array
 from engine.types import SqlType
 
@@ -22,6 +23,7 @@ Caster = Callable[[Vector, SqlType], Vector]
 TypeTest = Callable[[SqlType], bool]
 
 MICROS_PER_DAY = DAY
+_SPLITTER = 2.0**27 + 1
 _CASTERS: list[tuple[TypeTest, TypeTest, Caster]] = []
 
 
@@ -35,7 +37,7 @@ def cast_vector(vector: Vector, target: SqlType, lenient: bool = False) -> Vecto
     with np.errstate(all="ignore"):
         if source.is_nested and target.is_nested:
             return _between_nested(vector, target, lenient)
-        result = convert(vector, target)
+        result = around_infinity(lambda finite: convert(finite, target), target, [vector])
     valid = vector.valid
     if not lenient and (converted := result.valid) is not None:
         failed = ~converted if valid is None else valid & ~converted
@@ -102,20 +104,25 @@ def narrowed(vector: Vector, target: SqlType, digits: int = 0) -> Vector:
 
 @caster(is_exact, is_float)
 def _exact_to_float(vector: Vector, target: SqlType) -> Vector:
-    dtype, scale = np.dtype(f"f{target.arrow.byte_width}"), vector.type.scale
-    floats = exact.to_floats(vector).astype(dtype, copy=False)
-    if not scale:
-        return Numbers(target, floats)
-    limit = 2 ** (np.finfo(dtype).nmant + 1)
-    if exact.magnitude(vector) <= limit:
-        floats /= 10.0**scale
-        return Numbers(target, floats)
-    # A number that a float cannot hold exactly is converted in two parts, as DuckDB does it.
-    unit = exact.whole(10**scale, len(vector))
-    parts = exact.divide(types.HUGEINT, vector, unit), exact.remainder(types.HUGEINT, vector, unit)
-    whole, fraction = (exact.to_floats(part).astype(dtype, copy=False) for part in parts)
-    small = np.abs(floats) <= limit
-    return Numbers(target, np.where(small, floats / 10.0**scale, whole + fraction / 10.0**scale))
+    floats, scale = exact.to_floats(vector), vector.type.scale
+    if scale and (exact.magnitude(vector) > 2**53 or float(10**scale) != 10**scale):
+        floats = _nearest_quotient(vector.values, floats, 10**scale)
+    elif scale:
+        floats /= 10**scale
+    return Numbers(target, floats.astype(f"f{target.arrow.byte_width}", copy=False))
+
+
+def _nearest_quotient(values: Array, floats: Array, unit: int) -> Array:
+    """The quotient of the doubles, corrected by what rounding to doubles has lost."""
+    limbs = widths.at_least(values, 8).view(np.int32).reshape(len(values), -1).T
+    lost = -floats
+    for place in reversed(range(len(limbs))):
+        carry = limbs[place - 1] < 0 if place else 0
+        lost += (limbs[place].astype(np.float64) + carry) * 2.0 ** (32 * place)
+    divisor = np.array(float(unit))
+    quotient = floats / divisor
+    rest = floats - quotient * divisor - product_error(quotient, divisor)
+    return np.asarray(quotient + (rest + lost - quotient * (unit - int(divisor))) / divisor)
 
 
 @caster(is_float, is_float)
@@ -198,3 +205,11 @@ def round_half_away(values: Array) -> Array:
     almost_half = np.nextafter(values.dtype.type(0.5), values.dtype.type(0))
     rounded: Array = np.trunc(values + np.copysign(almost_half, values))
     return rounded
+
+
+def product_error(left: Array, right: Array) -> Array:
+    """The exact product less the rounded one, by Dekker's splitting into halves."""
+    a, b = (side * _SPLITTER - (side * _SPLITTER - side) for side in (left, right))
+    return np.asarray(
+        a * b - left * right + a * (right - b) + (left - a) * b + (left - a) * (right - b)
+    )

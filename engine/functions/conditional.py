@@ -24,14 +24,16 @@ from engine.types import BOOLEAN, NULL, VARCHAR, SqlType
 
 def all_alike(args: Sequence[Expr]) -> Signature | None:
     common = common_type(args) if args else None
-    return common and Lenient((common,) * len(args), common)
+    return Lenient((common,) * len(args), common) if common else None
 
 
 @macro("coalesce")
 def coalesce(first: Expr, *others: Expr) -> Expr | None:
     """The first argument that is not NULL. Those after it are not computed."""
     type = common_type([first, *others])
-    return type and Call("coalesce", tuple(cast(arg, type) for arg in (first, *others)), type)
+    return (
+        Call("coalesce", tuple(cast(arg, type) for arg in (first, *others)), type) if type else None
+    )
 
 
 @macro("ifnull")
@@ -44,14 +46,14 @@ def if_null(value: Expr, otherwise: Expr) -> Expr | None:
 def if_then(condition: Expr, then: Expr, otherwise: Expr) -> Expr | None:
     """A CASE with one condition."""
     type = common_type([then, otherwise])
-    return type and Call(
-        "case", (cast(condition, BOOLEAN), cast(then, type), cast(otherwise, type)), type
-    )
+    if type is None:
+        return None
+    return Call("case", (cast(condition, BOOLEAN), cast(then, type), cast(otherwise, type)), type)
 
 
 def _first_as_it_is(args: Sequence[Expr]) -> Signature | None:
     common = common_type(args, equality=True) if len(args) == 2 else None
-    return common and Lenient((args[0].type, common), args[0].type)
+    return Lenient((args[0].type, common), args[0].type) if common else None
 
 
 @scalar("nullif", typer=_first_as_it_is, strict=False, cheap=True)

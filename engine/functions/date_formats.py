@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -111,8 +112,9 @@ for _type in (DATE, *TIMESTAMPS):
     scalar("strftime", args=(VARCHAR, _type), returns=VARCHAR)(lambda a, b: _write(b, a))
 
 
-def _formats(value: object) -> list[str]:
-    return [value] if isinstance(value, str) else value.as_py() if value is not None else []  # type: ignore[attr-defined]
+def _formats(value: Any) -> list[str]:
+    given = [value] if value is None or isinstance(value, str) else value.as_py()
+    return [format for format in given if format is not None]
 
 
 def _by_format(args: Sequence[Expr]) -> Signature | None:
@@ -130,7 +132,8 @@ def _by_format(args: Sequence[Expr]) -> Signature | None:
 @scalar("try_strptime", typer=_by_format)
 def try_read(type: SqlType, text: Vector, formats: Vector) -> Vector:
     """As `strptime`, but NULL for text that does not fit."""
-    parts, rows = [], np.arange(len(text), dtype=np.int32)
+    parts: list[tuple[Array, Vector]] = []
+    rows = np.arange(len(text), dtype=np.int32)
     for format in _formats(formats.item(0)):
         moments, valid = _read(type, text.take(rows) if parts else text, format)
         if not parts and valid.all():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -30,8 +30,9 @@ from engine.functions.calendar import (
 )
 from engine.functions.casts import cast_vector
 from engine.functions.evaluate import Evaluator, constant_value
+from engine.functions.infinity import infinite_signs
 from engine.functions.parsing import UNIT_LENGTHS, UNIT_NAMES
-from engine.functions.registry import call, is_volatile, macro, per_value, scalar
+from engine.functions.registry import Signature, call, is_volatile, macro, per_value, scalar
 from engine.functions.strings import texts
 from engine.functions.temporal import TIMESTAMPS, shifted
 from engine.kernels.jit import Array
@@ -46,6 +47,7 @@ from engine.types import (
     TIMESTAMP,
     TIMESTAMPTZ,
     VARCHAR,
+    SqlType,
 )
 
 _DATED = (DATE, *TIMESTAMPS)
@@ -59,7 +61,7 @@ def _ordinal(years: Array, length: int) -> Array:
 
 
 def _year_and_week(at: Moments) -> Array:
-    return 100 * at.thursday.year + np.where(at.thursday.year > 0, at.week, -at.week)
+    return np.asarray(100 * at.thursday.year + np.where(at.thursday.year > 0, at.week, -at.week))
 
 
 _OF_DATES: dict[str, tuple[Callable[[Moments], Array], str]] = {
@@ -148,7 +150,7 @@ def epoch(moment: Vector) -> Array:
     if moment.type is INTERVAL:
         months, days, micros = interval_parts(moment)
         days = 365.25 * truncated(months, 12) + 30 * np.fmod(months, 12) + days
-        return days * (DAY // SECOND) + micros / SECOND
+        return np.asarray(days * (DAY // SECOND) + micros / SECOND)
     if moment.type is DATE:
         return longs(moment) * float(DAY // SECOND)
     return longs(_since_epoch(1000, moment)) / SECOND
@@ -157,7 +159,7 @@ def epoch(moment: Vector) -> Array:
 def julian(moment: Vector) -> Array:
     """The Julian day, with the time as its fraction."""
     at = Moments(moment)
-    return at.micros / DAY + (at.days + _JULIAN_DAY_OF_1970)
+    return np.asarray(at.micros / DAY + (at.days + _JULIAN_DAY_OF_1970))
 
 
 def day_name(moment: Vector) -> Vector:
@@ -177,7 +179,7 @@ def last_day(moment: Vector) -> Array:
 
 def days_in_month(moment: Vector) -> Array:
     """The number of days in the month."""
-    return last_day(moment) + 1 - first_days(Moments(moment).months)
+    return np.asarray(last_day(moment) + 1 - first_days(Moments(moment).months))
 
 
 def nanosecond(moment: Vector) -> Array:
@@ -186,14 +188,29 @@ def nanosecond(moment: Vector) -> Array:
     return np.asarray(np.fmod(nanos, 1000 * MINUTE))
 
 
+def _of_moment(args: Sequence[Expr]) -> Signature | None:
+    return (
+        Signature((args[0].type,), BOOLEAN) if len(args) == 1 and args[0].type in _DATED else None
+    )
+
+
+@scalar("isinf", typer=_of_moment, cheap=True)
+def _is_infinite(_type: SqlType, moment: Vector) -> Array:
+    signs = infinite_signs(moment)
+    return np.zeros(len(moment), np.bool_) if signs is None else signs != 0
+
+
+@scalar("isfinite", typer=_of_moment, cheap=True)
+def _is_finite(type: SqlType, moment: Vector) -> Array:
+    return ~_is_infinite(type, moment)
+
+
 for _type in _DATED:
     for _names, (_read, _doc) in _OF_DATES.items():
         scalar(*_names.split(), args=(_type,), returns=BIGINT, doc=_doc)(
             functools.partial(_field, _read)
         )
     scalar("days_in_month", args=(_type,), returns=BIGINT)(days_in_month)
-    scalar("isfinite", args=(_type,), returns=BOOLEAN)(lambda at: np.ones(len(at), np.bool_))
-    scalar("isinf", args=(_type,), returns=BOOLEAN)(lambda at: np.zeros(len(at), np.bool_))
     scalar("julian", args=(_type,), returns=DOUBLE)(julian)
     scalar("dayname", args=(_type,), returns=VARCHAR)(day_name)
     scalar("monthname", args=(_type,), returns=VARCHAR)(month_name)

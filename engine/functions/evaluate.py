@@ -27,6 +27,7 @@ from engine.columns.vector import (
 )
 from engine.errors import BindError, DataError
 from engine.functions.casts import cast_vector
+from engine.functions.infinity import around_infinity
 from engine.functions.membership import is_in
 from engine.functions.registry import SCALARS, is_volatile, overload_of
 from engine.functions.user import UserFunction
@@ -35,6 +36,7 @@ from engine.plan.expr import Call, Column, Expr, Literal
 from engine.types import SqlType
 
 _SPARSE_SHARE = 1 / 16
+_NULL_AT_INFINITY = ("last_day", "dayname", "monthname")
 
 
 class Evaluator:
@@ -88,10 +90,13 @@ class Evaluator:
             except (pa.ArrowInvalid, pa.ArrowCapacityError) as error:
                 raise DataError(f"{call.name}: {error}") from None
 
-        return _apply(run, call.type, args, overload.cheap, overload.strict)
+        def run_on_finite(*vectors: Vector) -> Vector:
+            return around_infinity(run, call.type, vectors, call.name not in _NULL_AT_INFINITY)
+
+        compute = run_on_finite if overload.on_calendar else run
+        return _apply(compute, call.type, args, overload.cheap, overload.strict)
 
     def _volatile(self, call: Call) -> Vector:
-        """Such a function gets the batch, and its arguments as they are written."""
         return _as_vector(overload_of(call).run(call.type, self._batch, *call.args), call.type)
 
     def _case(self, call: Call) -> Vector:

@@ -51,15 +51,15 @@ def _of_list(
 
 def _of_lists(args: Sequence[Expr], returns: SqlType | None = None) -> Signature | None:
     common = common_type(args) if args and (returns is None or len(args) == 2) else None
-    type = common and list_type(Literal(None, common))
-    return type and Lenient((type,) * len(args), returns or type)
+    type = list_type(Literal(None, common)) if common else None
+    return Lenient((type,) * len(args), returns or type) if type else None
 
 
 def _with_element(args: Sequence[Expr], returns: SqlType) -> Signature | None:
     if len(args) != 2 or (type := list_type(args[0])) is None:
         return None
     common = common_type([Column("element", nested.element_type(type)), args[1]])
-    return common and Lenient((types.list_of(common), common), returns)
+    return Lenient((types.list_of(common), common), returns) if common else None
 
 
 def _names(name: str, *others: str) -> tuple[str, ...]:
@@ -68,7 +68,7 @@ def _names(name: str, *others: str) -> tuple[str, ...]:
 
 def _elements(args: Sequence[Expr]) -> Signature | None:
     common = common_type(args)
-    return common and Lenient((common,) * len(args), types.list_of(common))
+    return Lenient((common,) * len(args), types.list_of(common)) if common else None
 
 
 @scalar("list_value", "list_pack", typer=_elements, strict=False)

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from engine import types
 from engine.columns import exact, nested
+from engine.columns.combine import interleave
 from engine.columns.convert import from_arrow
 from engine.columns.rows import true_rows
 from engine.columns.vector import (
@@ -84,7 +85,11 @@ def _boolean(vector: Vector, _: SqlType) -> Vector:
 def _exact(vector: Vector, target: SqlType) -> Vector:
     rows = len(vector)
     limbs, valid = np.zeros((reading.LIMBS, rows), np.int64), np.empty(rows, np.bool_)
-    reading.read_exact(*string_parts(vector), target.scale, target.is_integer, limbs.ravel(), valid)
+    offsets, data = string_parts(vector)
+    room = -1 if target.is_integer else target.precision - target.scale
+    reading.read_exact(offsets, data, target.scale, room, limbs.ravel(), valid)
+    if target.limits[0] == 0 and ord("-") in data:
+        valid &= ~matches(vector, r"^\s*-[0.]*[1-9]")
     base = 10**reading.LIMB_DIGITS
     if not limbs[1:].any():
         return narrowed(Numbers(BIGINT, limbs[0]), target).masked(valid)
@@ -114,6 +119,19 @@ def _float(vector: Vector, target: SqlType) -> Vector:
 
 @caster(_TEXT, lambda type: type.is_temporal)
 def _moment(vector: Vector, target: SqlType) -> Vector:
+    moments = _in_digits(vector, target)
+    if (valid := moments.valid) is None or valid.all():
+        return moments
+    rows, rest = true_rows(valid), true_rows(~valid)
+    words = vector.take(rest)
+    signs = matches(words, r"(?i)^\s*inf(inity)?\s*$").astype(np.int8)
+    signs -= matches(words, r"(?i)^\s*-inf(inity)?\s*$")
+    known = (signs != 0) & (target is not types.TIME) | matches(words, r"(?i)^\s*epoch\s*$")
+    named = Numbers(target, signs * np.int64(target.limits[1]) * known, known)
+    return interleave(target, len(valid), [(rows, moments.take(rows)), (rest, named)])
+
+
+def _in_digits(vector: Vector, target: SqlType) -> Vector:
     offsets, data = string_parts(vector)
     table = np.zeros((reading.FORM + 1, len(vector)), np.int64)
     reading.read_moments(offsets, data, table.ravel())
@@ -121,11 +139,9 @@ def _moment(vector: Vector, target: SqlType) -> Vector:
     days, valid = dates_of(year, month, day)
     valid &= form == reading.DATED
     if target is types.TIME:
-        return Numbers(target, nanos // 1000, valid | (form == reading.CLOCK_ONLY) & (zone == 0))
-    if not valid.all():
-        if matches(vector.take(true_rows(~valid)), r"(?i)^\s*-?infinity\s*$").any():
-            raise UnsupportedError("infinite dates and timestamps are not supported")
-        valid[~valid] = matches(vector.take(true_rows(~valid)), r"(?i)^\s*epoch\s*$")
+        # With a date, 24:00 is the start of the next day.
+        micros = np.where(valid, nanos // 1000 % DAY, nanos // 1000)
+        return Numbers(target, micros.clip(0), valid | (form == reading.CLOCK_ONLY) & (zone == 0))
     if target is types.DATE:
         return Numbers(target, days, valid)
     valid &= np.abs(days) < 2**63 // ticks_per_day(target) - 1

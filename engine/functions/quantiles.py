@@ -127,12 +127,12 @@ def _between(type: SqlType, ranking: Ranked, sizes: Array, fraction: float) -> V
         return Numbers(type, np.where(share > 0, blend, low.values).astype(low.values.dtype))
     if type is INTERVAL:
         low, high = (exact.rescale(HUGEINT, as_counted(each), -3) for each in (low, high))
-    step = exact.to_floats(exact.subtract(HUGEINT, high, low)) * share
-    if type.is_decimal:
-        # DuckDB truncates towards zero.
-        step = np.where(exact.to_floats(low) + step < 0, np.ceil(step), np.floor(step))
-    else:
-        step = np.floor(step + 0.5)
+    if type.is_decimal and max(map(exact.magnitude, (low, high))) < 2**53:
+        blend = exact.to_floats(low) * (1 - share) + exact.to_floats(high) * share
+        return Numbers(type, blend.astype(np.int64).clip(low.values, high.values))
+    step = np.floor(
+        exact.to_floats(exact.subtract(HUGEINT, high, low)) * share + 0.5 * (not type.is_decimal)
+    )
     result = exact.add(low.type, low, cast_vector(Numbers(DOUBLE, step), HUGEINT))
     return days_and_time(longs(result)) if type is INTERVAL else result
 
@@ -226,7 +226,7 @@ def entropy(type: SqlType, groups: Groups, values: Vector) -> Vector:
 
 def _counting_values(args: Sequence[Expr]) -> Signature | None:
     type = types.map_of(args[0].type, types.UBIGINT) if len(args) == 1 else None
-    return type and Signature((type.fields[0][1],), type)
+    return Signature((type.fields[0][1],), type) if type else None
 
 
 @aggregate("histogram", typer=_counting_values, merge=None)

@@ -15,7 +15,7 @@ from engine.columns.grouping import group_rows
 from engine.columns.rows import sort_by_bucket
 from engine.columns.vector import Constant, Numbers, Vector
 from engine.errors import BindError, DataError
-from engine.functions.coerce import cast, implicit_cost
+from engine.functions.coerce import TIMELINE, cast, implicit_cost
 from engine.kernels.jit import Array
 from engine.plan.expr import Call, Expr, walk
 from engine.types import BIGINT, INTERVAL, SqlType
@@ -63,6 +63,8 @@ class Scalar:
     """It costs about as much as copying its arguments."""
     volatile: bool
     """It may give different results for the same arguments."""
+    on_calendar: bool
+    """It computes with dates or timestamps, and is never given infinite ones."""
 
 
 SCALARS: dict[str, list[Scalar]] = defaultdict(list)
@@ -82,15 +84,19 @@ def scalar(
 ) -> Callable[[F], F]:
     """Declare an overload, by `args` and `returns` or else by a `typer`.
 
-    The function gets its arguments already cast. With a `typer`, the result type comes first.
+    The function gets its arguments already cast. With a `typer`, the result type comes first. A
+    volatile one gets the batch, and its arguments as expressions.
     """
 
     def declare(function: F) -> F:
         run = function if typer else _ignoring_type(function)
         types_of = typer or fixed(args, returns)
+        on_calendar = any(type in TIMELINE for type in args)
         for name in names:
             SCALARS[name].append(
-                Scalar(run, types_of, doc or _doc_of(function), strict, cheap, volatile)
+                Scalar(
+                    run, types_of, doc or _doc_of(function), strict, cheap, volatile, on_calendar
+                )
             )
         return function
 

@@ -12,14 +12,12 @@ from engine import types
 from engine.columns import exact
 from engine.columns.rows import true_rows
 from engine.columns.vector import Numbers, Vector
-from engine.functions.casts import round_half_away
+from engine.functions.casts import product_error, round_half_away
 from engine.functions.evaluate import constant_value
 from engine.functions.registry import Signature, per_value, scalar
 from engine.kernels.jit import Array
 from engine.plan.expr import Expr
 from engine.types import BIGINT, DOUBLE, HUGEINT, INTEGER, MAX_PRECISION, TINYINT, SqlType
-
-_SPLITTER = 2.0**27 + 1
 
 # From a truncated quotient, what is left over and the divisor: the rows to move away from zero.
 Rounder = Callable[[Vector, Vector, int], Array]
@@ -72,7 +70,7 @@ def _round(
         and (ties := true_rows(np.abs(scaled - np.rint(scaled)) == 0.5)).size
     ):
         # 2.675 is held as a little less, and only its product with 100 is a half.
-        error = _product_error(floats[ties], np.broadcast_to(up, len(floats))[ties])
+        error = product_error(floats[ties], np.broadcast_to(up, len(floats))[ties])
         scaled[ties] += np.sign(error) / 4
     rounded = on_floats(scaled) / up
     if (places < 0).any():
@@ -80,14 +78,6 @@ def _round(
     if not (finite := np.isfinite(rounded)).all():
         rounded = np.where(finite, rounded, np.where((places < 0) & np.isfinite(floats), 0, floats))
     return Numbers(type, rounded.astype(value.values.dtype, copy=False))
-
-
-def _product_error(left: Array, right: Array) -> Array:
-    """The exact product less the rounded one, by Dekker's splitting into halves."""
-    a, b = (side * _SPLITTER - (side * _SPLITTER - side) for side in (left, right))
-    return np.asarray(
-        a * b - left * right + a * (right - b) + (left - a) * b + (left - a) * (right - b)
-    )
 
 
 @per_value(0)
@@ -106,7 +96,7 @@ def _round_exact(digits: int, away: Rounder, type: SqlType, value: Vector) -> Ve
 
 def _beyond(rest: Vector, limit: int) -> Array:
     above = exact.compare(operator.gt, rest, exact.whole(limit, len(rest)))
-    return above | exact.compare(operator.lt, rest, exact.whole(-limit, len(rest)))
+    return np.asarray(above | exact.compare(operator.lt, rest, exact.whole(-limit, len(rest))))
 
 
 def _half_even(kept: Vector, rest: Vector, unit: int) -> Array:

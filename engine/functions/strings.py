@@ -21,7 +21,7 @@ from engine.columns.vector import (
 )
 from engine.kernels import writing
 from engine.kernels.jit import Array
-from engine.types import VARCHAR, SqlType
+from engine.types import BLOB, VARCHAR, SqlType
 
 # No UTF-8 text has this byte, so a replacement can mark places with it.
 MARK = b"\xff"
@@ -113,7 +113,8 @@ def join_lists(offsets: Array, elements: Vector, separator: Vector | str) -> Vec
 
 def split_at_marks(marked: pa.Array) -> tuple[Array, Vector]:
     """The offsets of each string's pieces between `MARK`s, and the pieces."""
-    pieces = pc.split_pattern(marked.view(pa.large_binary()), MARK)
+    blobs = pc.coalesce(marked.view(pa.large_binary()), datum(constant(BLOB, b"")))
+    pieces = pc.split_pattern(blobs, MARK)
     offsets = buffer_values(pieces.offsets, np.dtype(np.int32)).astype(np.int64)
     return offsets, Boxed(VARCHAR, pieces.values.view(pa.large_string()))
 

@@ -9,6 +9,7 @@ import numpy as np
 from engine.columns import exact
 from engine.columns.vector import Constant, Numbers, Vector
 from engine.errors import DataError
+from engine.functions.arithmetic import divisor
 from engine.functions.calendar import (
     DAY,
     HOUR,
@@ -141,10 +142,8 @@ def multiply_interval(left: Vector, right: Vector) -> Vector:
 
 
 @scalar("/", args=(INTERVAL, DOUBLE), returns=INTERVAL)
-def divide_interval(interval: Vector, divisor: Vector) -> Vector:
-    if not divisor.operand.all():
-        raise DataError("division by zero")
-    return _spilled(*(part / divisor.values for part in interval_parts(interval)))
+def divide_interval(interval: Vector, by: Vector) -> Vector:
+    return _spilled(*(part / divisor(by) for part in interval_parts(interval)))
 
 
 def _spilled(months: Array, days: Array, micros: Array) -> Vector:

@@ -108,16 +108,20 @@ def _in_base(data: Any, start: Any, end: Any, base: Any) -> Any:
     return value
 
 
-@kernel("in i8, in u1, i8, b1, out i8, out b1")
+@kernel("in i8, in u1, i8, i8, out i8, out b1")
 def read_exact(
-    offsets: Array, data: Array, scale: int, integer: bool, limbs: Array, valid: Array
+    offsets: Array, data: Array, scale: int, room: int, limbs: Array, valid: Array
 ) -> None:
-    """Each number times 10^scale, rounded, in `LIMBS` rows of signed limbs, which start as 0."""
+    """Each number times 10^scale, rounded, in `LIMBS` rows of signed limbs, which start as 0.
+
+    A decimal has `room` for so many digits before the point, whatever the exponent. An integer,
+    for which it is -1, may also be written as 0x1F or 0b11.
+    """
     rows = len(valid)
     for row in range(rows):
         start, end = _trimmed(data, offsets[row], offsets[row + 1])
         first, second = _byte(data, start, end), _byte(data, start + 1, end) | _LOWER
-        if integer and first == 48 and second in (_X, _B) and start + 2 < end:
+        if room < 0 and first == 48 and second in (_X, _B) and start + 2 < end:
             limbs[row] = _in_base(data, start + 2, end, 16 if second == _X else 2)
             valid[row] = limbs[row] >= 0
             continue
@@ -139,6 +143,8 @@ def read_exact(
         for place in range(start, stop):
             digit = i64(data[u64(place)]) - 48
             if u64(digit) < u64(10):
+                if digit and 0 <= room < left - exponent - scale:
+                    valid[row] = False
                 if left <= 0:
                     limbs[row] += sign * (left == 0 and digit >= 5)
                     break

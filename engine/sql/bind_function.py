@@ -47,6 +47,8 @@ CALLS: dict[type[exp.Expr], tuple[str, tuple[str, ...]]] = {
     exp.Glob: ("glob", _BINARY),
     exp.RegexpLike: ("regexp_matches", _BINARY),
     exp.RegexpFullMatch: ("regexp_full_match", _BINARY),
+    exp.Left: ("left", _BINARY),
+    exp.Right: ("right", _BINARY),
     exp.StrPosition: ("position", ("this", "substr")),
     exp.Substring: ("substring", ("this", "start", "length")),
     exp.Overlay: ("overlay", (*_BINARY, "from_", "for_")),
@@ -149,6 +151,14 @@ def _like(bind: ExprBinder, node: exp.Binary, escape: exp.Expr | None = None) ->
     else:
         matches = call(f"{node.key}_escape", value, pattern, bind(escape))
     return predicate("not", matches) if node.args.get("negate") else matches
+
+
+@binds(exp.RegexpILike)
+def _matches_in_any_case(bind: ExprBinder, node: exp.RegexpILike) -> Expr:
+    consume(node, *_BINARY)
+    return call(
+        "regexp_matches", bind(node.this), bind(node.expression), Literal("i", types.VARCHAR)
+    )
 
 
 @binds(exp.Escape)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import decimal
 from typing import Any
 
@@ -54,6 +55,13 @@ _TYPES = {
     "TIMESTAMPTZ": types.TIMESTAMPTZ,
     "INTERVAL": types.INTERVAL,
 }
+_PLAIN = {
+    type(None): types.NULL,
+    bool: types.BOOLEAN,
+    float: types.DOUBLE,
+    str: types.VARCHAR,
+    bytes: types.BLOB,
+}
 _OTHER_TYPES = ("UHUGEINT", "BITSTRING", "VARINT", "BIGNUM", "GUID", "TIME_NS")
 _FLOAT_BITS = 24
 
@@ -81,9 +89,16 @@ def from_python(value: Any) -> Literal:
         value = float(value)
     if isinstance(value, int | decimal.Decimal) and not isinstance(value, bool):
         return number(format(decimal.Decimal(value), "f"))
+    if isinstance(value, str) and any("\ud800" <= each <= "\udfff" for each in set(value)):
+        raise BindError("a parameter is not valid Unicode")
+    # The first call of `pa.array` imports pandas.
+    if type(value) in _PLAIN:
+        return Literal(value, _PLAIN[type(value)])
+    if type(value) is datetime.date:
+        return Literal((value - datetime.date(1970, 1, 1)).days, types.DATE)
     try:
         array = pa.array([value])
-    except (pa.ArrowException, OverflowError):
+    except (pa.ArrowException, OverflowError, ValueError, TypeError):
         raise BindError(f"a {type(value).__name__} cannot be a parameter") from None
     sql_type = types.from_arrow(array.type)
     return Literal(from_arrow(array, sql_type).item(0), sql_type)
@@ -96,6 +111,8 @@ def bind_type(node: exp.DataType) -> SqlType:
             return _decimal([_size(part) for part in parts])
         case "FLOAT" if parts:
             return types.FLOAT if _size(parts[0]) <= _FLOAT_BITS else types.DOUBLE
+        case "TIMESTAMP" | "TIMESTAMPNTZ" if parts and 3 < _size(parts[0]) <= 9:
+            return types.TIMESTAMP if _size(parts[0]) <= 6 else types.TIMESTAMP_NS
         case "ARRAY" if parts and not node.args.get("values"):
             return types.list_of(bind_type(parts[0]))
         case "MAP" if len(parts) == 2:
@@ -106,7 +123,7 @@ def bind_type(node: exp.DataType) -> SqlType:
             if written in _TYPES:
                 return _TYPES[written]
             raise BindError(f'type "{written}" does not exist', hint=did_you_mean(written, _TYPES))
-    if name not in _TYPES or (parts and _TYPES[name].is_temporal and _size(parts[0]) != 6):
+    if name not in _TYPES or (parts and _TYPES[name].is_temporal):
         raise unsupported(f"the type {node.sql(dialect='duckdb')}", node)
     return _TYPES[name]
 

@@ -61,7 +61,8 @@ def test_casts_and_arithmetic(con, oracle, seed):
     for expression in (
         f"TRY_CAST({a} AS {right})",
         f"TRY_CAST(a AS {right})",
-        f"{a}::VARCHAR",
+        # DuckDB spells some floats with more digits than they need.
+        f"{a}::VARCHAR" + "::FLOAT" * (left == "FLOAT"),
         f"round({a}, {rng.randint(-3, 4)})",
         rng.choice([f"abs({a})", f"-({a})", f"floor({a})", f"coalesce({a}, {b})"]),
         *(f"{a} {operator} {b}" for operator in rng.sample(OPERATORS, 3)),

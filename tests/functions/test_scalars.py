@@ -65,7 +65,6 @@ def test_random_differs_by_row(con):
         ("length(1)", engine.BindError, r"does not take \(INTEGER\)"),
         ("1::INTEGR", engine.BindError, "does not exist"),
         ("'a'::UUID", engine.UnsupportedError, "UUID"),
-        ("'infinity'::DATE", engine.UnsupportedError, "infinite"),
         ("'x1'::INT", engine.DataError, "'x1' from VARCHAR to INTEGER"),
         ("regexp_matches('a', '(')", engine.DataError, "regular expression"),
         ("timezone('Europe/Pariss', now())", engine.DataError, "Europe/Paris"),
