@@ -152,7 +152,7 @@ def _value_and(*counts: int) -> Typer:
         if len(args) not in counts:
             return None
         type = args[0].type if len(args) < 3 else common_type(args[::2])
-        return type and Signature((type, BIGINT, type)[: len(args)], type)
+        return Signature((type, BIGINT, type)[: len(args)], type) if type else None
 
     return typer
 

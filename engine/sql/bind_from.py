@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -35,6 +36,7 @@ def bind_from(first: exp.Expr, joins: Sequence[exp.Join], scope: Scope) -> Relat
             groups[-1][1].append(join)
         else:
             groups.append((join.this, []))
+    scope = scope.nested()
     relation = _joined(_item(first, scope), groups[0][1], scope)
     for node, following in groups[1:]:
         beside = scope.nested(relation.names)
@@ -136,11 +138,6 @@ def _item(node: exp.Expr, scope: Scope) -> Relation:
             relation = replace(
                 relation, names=(*relation.names, relation.names[0]._replace(hidden=True))
             )
-        if name == "unnamed_subquery" and not alias:
-            earlier = {each.table for around in scope.outwards() for each in around.names}
-            name += next(
-                n for n in ("", *map(str, range(2, len(earlier) + 2))) if name + n not in earlier
-            )
         if name := name_of(alias) if alias and alias.this else name:
             relation = renamed(relation, name, given)
     except Error as error:
@@ -171,8 +168,16 @@ def _source(node: exp.Expr, scope: Scope) -> tuple[Relation, str | None]:
         consume(node, "this", "alias", "joins")
         return _item(node.this, scope), None
     if isinstance(node, exp.Subquery | exp.Values):
-        return scope.bind_query(node, scope), "unnamed_subquery"
+        return scope.bind_query(node, scope), _unused_name(scope)
     raise unsupported(f"{node.key.upper()} in FROM", node)
+
+
+def _unused_name(scope: Scope) -> str:
+    """The name of a subquery without an alias."""
+    same_from = itertools.takewhile(lambda each: each.names, scope.outwards())
+    earlier = {each.table for around in same_from for each in around.names}
+    names = (f"unnamed_subquery{number if number > 1 else ''}" for number in itertools.count(1))
+    return next(name for name in names if name not in earlier)
 
 
 def _is_function(node: exp.Expr) -> bool:

@@ -20,6 +20,7 @@ from engine.plan.logical import (
     filtered,
 )
 from engine.plan.rel import Rel
+from engine.sql.bind_asof import asof_join
 from engine.sql.bind_expr import ExprBinder, unify
 from engine.sql.scope import Named, Relation, Scope
 from engine.sql.subqueries import Subqueries
@@ -40,18 +41,24 @@ _JOIN_KINDS = {
 def bind_join(left: Relation, right: Relation, node: exp.Join, scope: Scope) -> Relation:
     consume(node, "this", "on", "using", "side", "kind", "method")
     kind = _JOIN_KINDS.get((node.side, node.kind))
-    if kind is None or node.method not in ("", "NATURAL"):
+    is_asof = node.method == "ASOF" and kind in (JoinKind.INNER, JoinKind.LEFT)
+    if kind is None or not (is_asof or node.method in ("", "NATURAL")):
         raise unsupported(" ".join(filter(None, (node.method, node.side, node.kind, "JOIN"))), node)
-    if kind.keeps_unmatched_right and not right.rel.outer_columns.isdisjoint(left.rel.column_set):
+    is_lateral = not right.rel.outer_columns.isdisjoint(left.rel.column_set)
+    if kind.keeps_unmatched_right and is_lateral:
         message = f"the right side of a {kind.name} JOIN cannot read the left side"
         raise BindError(message, span=span_of(node.this))
-    if node.method or node.args.get("using"):
+    if is_asof and (node.args.get("using") or is_lateral):
+        raise unsupported("ASOF JOIN with USING or LATERAL", node)
+    if node.method == "NATURAL" or node.args.get("using"):
         return _by_names(left, right, kind, _join_names(left, right, node), scope)
     names = left.names + right.names
     bind = ExprBinder(scope.nested(names), "ON")
     conjuncts = conjuncts_of([bind.condition(node.args["on"])] if node.args.get("on") else [])
     join = Join(left.rel, right.rel, kind, conjuncts)
     relation = Relation(join, names if kind.emits_pairs else left.names)
+    if is_asof:
+        return relation.copied(*asof_join(join))
     if any(map(bind.subqueries.are_in, conjuncts)):
         return _with_subqueries(relation, join, bind.subqueries)
     return relation

@@ -248,7 +248,7 @@ def _projected(
     rel, values = bind.computed(rel, [expr for _, expr in wanted])
     column_for: dict[Expr, Column] = {}
     projected: dict[Column, Expr] = {}
-    outputs = []
+    outputs: list[Column] = []
     for (name, expr), value in zip(wanted, values, strict=True):
         if expr not in column_for or (len(outputs) < len(entries) and is_volatile(expr)):
             passes = value in rel.column_set and isinstance(value, Column) and value.name != "$f"

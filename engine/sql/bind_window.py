@@ -157,7 +157,7 @@ def _framed(bind: ExprBinder, over: _Over, spec: exp.WindowSpec) -> _Over:
     unit = Unit(spec.text("kind").upper())
 
     def edge(which: str) -> _Edge:
-        given = spec.args.get(which) or "CURRENT ROW"
+        given: Any = spec.args.get(which) or "CURRENT ROW"
         if given == "CURRENT ROW":
             return _Edge(Side.CURRENT)
         side = Side.__members__.get(spec.text(f"{which}_side").upper())

@@ -65,7 +65,7 @@ def aggregate_by_sets(
         # The finest groups are far fewer than the rows, and all the others follow from them.
         rel, calls = Aggregate(rel, tuple(outputs), tuple(partials)), list(filter(None, merges))
     keys = (Column("$set", types.INTEGER), *groupings, *outputs.values())
-    variants = [
+    variants: list[KeySet] = [
         (
             Literal(number, types.INTEGER),
             *(_grouping(arguments, each) for arguments in groupings.values()),

@@ -20,6 +20,8 @@ JOINS = [
     "FROM t LEFT JOIN u ON u.c IN (SELECT b FROM t)",
     "FROM t RIGHT JOIN u ON EXISTS (FROM t x WHERE x.a = t.a AND x.b = u.c)",
     "FROM t FULL JOIN u ON t.a + 1 IN (SELECT x.a FROM t x WHERE x.b = u.c + t.a)",
+    "FROM t ASOF JOIN u ON t.b >= u.c",
+    "FROM t ASOF LEFT JOIN u ON t.a = u.a AND u.c > t.b - 1",
     "FROM (SELECT 1 AS a, 2 AS a) x, (t JOIN u ON t.a = u.c) y",
 ]
 SUBQUERIES = [

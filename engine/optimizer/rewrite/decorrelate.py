@@ -173,9 +173,8 @@ class _Pushdown:
                 input, values = self.push(rel.input)
                 return _Pushed(Aggregate(input, (*rel.keys, *values), rel.calls), values)
             case Aggregate():
-                domain = self._domain()
-                onto = self.aggregate_onto(domain, rel, self.push(rel.input))
-                return _Pushed(onto, domain.values)
+                every = self._domain()
+                return _Pushed(self.aggregate_onto(every, rel, self.push(rel.input)), every.values)
             case Join():
                 return self._join(rel)
             case UnionAll() | RecursiveUnion():
