@@ -72,7 +72,9 @@ def priced_and_measured(session, sql, operator):
         for step in (s for s in fragment.root.walk() if operator_name(s.node) == operator):
             counts = list(map(rows_of, inputs_across(step, fragments)))
             known = dict(zip(step.node.inputs, counts, strict=True))
-            truth = SimpleNamespace(rows=known.get, partitions=fragment.width)
+            truth = SimpleNamespace(
+                rows=known.get, partitions=fragment.width, is_clustered=lambda key: False
+            )
             priced += work_of(step.node, Load(counts[0], rows_of(step), fragment.width, truth))
             measured += seconds[step.label]
             measured += seconds[fragment_label(step.sender)] if step.sender else 0

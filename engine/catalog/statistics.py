@@ -14,12 +14,14 @@ import numpy as np
 from engine.catalog.analysis import analysis_of
 from engine.columns.combine import concat
 from engine.columns.grouping import group_rows
-from engine.columns.vector import Vector
+from engine.columns.vector import Coded, Vector
 from engine.errors import Error
 from engine.plan.table import Field, Split, Table
 
 _SAMPLE_ROWS_PER_SPLIT = 2048
 _COUNTED_ROWS_PER_SPLIT = 65_536
+_SMALL_TABLE_ROWS = 100_000
+_FEW_STRINGS = 1000
 _DISTINCT_SHARE = 0.1
 
 
@@ -30,6 +32,7 @@ class _Sample:
     values: Vector
     counted: int
     distinct: int
+    whole: Vector | None
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class ColumnStatistics:
     bounds: tuple[int, int] | None
     clustered: bool
     """Whether each part of the table holds its own narrow range, so that a sample misleads."""
+    whole: Vector | None = None
+    """All its values, if they are few enough and quick to test."""
 
 
 _KNOWN: weakref.WeakKeyDictionary[Table, dict[Field, ColumnStatistics]] = (
@@ -72,10 +77,12 @@ def _bounds(ranges: Sequence[tuple[int, int]] | None) -> tuple[int, int] | None:
 
 
 def _measure(table: Table, field: Field) -> ColumnStatistics:
+    splits = table.sample_splits()
+    is_small = sum(split.rows for split in splits) == table.rows <= _SMALL_TABLE_ROWS
     try:
         samples = [
-            (_take_sample if split.identity is None else _cached_sample)(split, field)
-            for split in table.sample_splits()
+            (_take_sample if split.identity is None else _cached_sample)(split, field, is_small)
+            for split in splits
         ]
     except Error:
         # The query may never read the damaged part. If it does, its scan reports the fault.
@@ -94,18 +101,22 @@ def _measure(table: Table, field: Field) -> ColumnStatistics:
         distinct = _population(seen, counted, table.rows)
     if bounds:
         distinct = min(distinct, bounds[1] - bounds[0] + 1)
-    return ColumnStatistics(max(distinct, 1), values, bounds, clustered)
+    parts = [sample.whole for sample in samples if sample.whole is not None]
+    whole = concat(field.type, parts) if len(parts) == len(samples) else None
+    return ColumnStatistics(max(distinct, 1), values, bounds, clustered, whole)
 
 
-def _take_sample(split: Split, field: Field) -> _Sample:
+def _take_sample(split: Split, field: Field, keep_whole: bool) -> _Sample:
     [vector] = split.read([field])
     rows = np.random.default_rng(0).permutation(split.rows)[:_SAMPLE_ROWS_PER_SPLIT]
     head = vector.slice(0, _COUNTED_ROWS_PER_SPLIT)
     distinct = len(head) if field.type.is_nested else group_rows([head], len(head)).count
-    return _Sample(vector.take(np.sort(rows).astype(np.int32)).compact(), len(head), distinct)
+    is_quick = field.type.is_counted or (isinstance(vector, Coded) and distinct <= _FEW_STRINGS)
+    values = vector.take(np.sort(rows).astype(np.int32)).compact()
+    return _Sample(values, len(head), distinct, vector if keep_whole and is_quick else None)
 
 
-_cached_sample = functools.lru_cache(maxsize=4096)(_take_sample)
+_cached_sample = functools.lru_cache(maxsize=1024)(_take_sample)
 
 
 def _are_clustered(ranges: Sequence[tuple[int, int]]) -> bool:

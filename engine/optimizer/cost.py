@@ -17,14 +17,14 @@ from engine.settings.planner import BROADCAST_FACTOR
 
 # Nanoseconds for one row, unless named otherwise. benchmarks/calibrate.py checks them.
 SCAN_COLUMN = 0.2
-EXPRESSION = 0.5
+EXPRESSION = 0.7
 PROBE = 2.0
 BUILD = 6.0
 BUILD_BYTE = 0.4
 JOIN_OUTPUT = 2.0
 PAIR = 4.0
-GROUP_KEY_BYTE = 0.6
-NEW_GROUP = 10.0
+GROUP_KEY_BYTE = 0.5
+NEW_GROUP = 8.0
 ACCUMULATE = 1.0
 COMPARE = 1.5
 ROUTE = 3.0
@@ -36,6 +36,9 @@ UNKNOWN_OPERATOR = 5.0
 NANOS_PER_OPERATOR = 1e4
 NANOS_PER_FRAGMENT = 1e6
 
+# There may be far more rows than estimated. So in a near tie, a partial aggregation or a TopN on
+# each task beats sending all rows to one.
+_NANOS_OF_DOUBT = 3 * NANOS_PER_OPERATOR
 # A table of this many keys has outgrown the processor's cache, and each key costs so much more.
 _UNCACHED_KEYS = 200_000
 _UNCACHED_FACTOR = 2.5
@@ -69,6 +72,8 @@ class CostModel:
         nanos += NANOS_PER_FRAGMENT if isinstance(rel, physical.Exchange) else NANOS_PER_OPERATOR
         if isinstance(rel, physical.BroadcastExchange):
             nanos *= estimator.settings[BROADCAST_FACTOR]
+        if isinstance(rel, physical.UnionExchange) and set.original.traits.convention.is_abstract:
+            nanos += _NANOS_OF_DOUBT
         return nanos * 1e-9
 
     def _speedup_of(self, distribution: Distribution) -> float:
@@ -76,7 +81,7 @@ class CostModel:
         tasks = self._estimator.partitions if distribution.is_partitioned else 1
         if not distribution.keys:
             return tasks
-        values = max(self._estimator.groups(1e30, distribution.keys), 1)
+        values = max(self._estimator.combinations(distribution.keys), 1)
         return tasks * values / (tasks + values - 1)
 
 
@@ -130,7 +135,11 @@ def _(project: physical.ProjectPrel, load: Load) -> float:
 def _(aggregate: physical.AggPrel, load: Load) -> float:
     # Sorted input saves StreamAgg nothing but memory: it numbers the keys in the same way.
     per_row = bytes_of(aggregate.keys) * GROUP_KEY_BYTE + len(aggregate.calls) * ACCUMULATE
-    return load.taken * per_row + load.given * NEW_GROUP * _cache_penalty(load.given)
+    is_local = any(map(load.estimator.is_clustered, aggregate.keys))
+    in_runs = is_local and aggregate.phase is physical.Phase.PARTIAL
+    return (load.taken * per_row + load.given * NEW_GROUP) * _cache_penalty(
+        0 if in_runs else load.given
+    )
 
 
 @work_of.register

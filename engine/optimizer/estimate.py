@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from engine.catalog.statistics import distinct_values
-from engine.optimizer.selectivity import guess, scan_selectivity, statistics_of
+from engine.optimizer.selectivity import guess, scan_selectivity, share_within, statistics_of
 from engine.optimizer.volcano.memo import RelSubset
 from engine.plan.expr import NOT_DISTINCT, Call, Column, Expr, is_call
 from engine.plan.logical import (
@@ -29,6 +29,7 @@ from engine.settings.definition import Settings
 from engine.settings.planner import JOIN_ROW_FACTOR, USE_STATISTICS
 
 _LEAST_ANTI_SHARE = 0.1
+_UNMATCHED_SHARE = 0.5
 _SELDOM = 0.05
 _UNKNOWN_ROWS = 1000.0
 
@@ -58,6 +59,9 @@ class Estimator:
         self._shares: dict[tuple[Expr, ...], float] = {}
         self._rows: dict[Rel, float] = {}
         self._origins: dict[Column, Rel] = {}
+        self._filters: dict[Rel | None, Filter] = {}
+        """By scan, the filter directly above it."""
+        self._key_factors: dict[tuple[Expr, Expr], float] = {}
         self._padded: set[Column] = set()
         self._domains: dict[Column, float] = {}
 
@@ -79,8 +83,14 @@ class Estimator:
             self._domains[expr] = domain_of(origin, expr, self) if origin else 1.0
         return self._domains[expr]
 
-    def groups(self, rows: float, keys: Iterable[Column]) -> float:
-        return min(rows, self._combinations(keys))
+    def groups(self, rows: float, keys: Sequence[Column]) -> float:
+        """Keys tend to go together, so many of them seldom make each row a group of its own."""
+        fewest = min(rows, max(map(self._values_left, keys), default=1))
+        return min(self.combinations(keys), math.cbrt(rows * rows * fewest))
+
+    def combinations(self, keys: Iterable[Column]) -> float:
+        """The most groups that some keys can make."""
+        return self._combinations(keys, filtered=True)
 
     def is_clustered(self, column: Column) -> bool:
         """Whether its table stores equal values together, so that one task reads all of them."""
@@ -97,14 +107,17 @@ class Estimator:
         nulls = origin.table.null_count(origin.fields[origin.outputs.index(column)])
         return nulls is not None and nulls <= _SELDOM * origin.table.rows
 
-    def selectivity(self, conjuncts: Iterable[Expr]) -> float:
+    def selectivity(self, conjuncts: Iterable[Expr], at_scan: bool = False) -> float:
         """The share of rows, or of pairs of rows, that pass."""
         share = 1.0
         by_scan: dict[Scan, list[Expr]] = defaultdict(list)
         equalities: list[tuple[Expr, Expr]] = []
         for conjunct in conjuncts:
             origin = self._origin(conjunct)
-            if isinstance(origin, Scan):
+            if is_call(conjunct, "is null") and not at_scan:
+                # This far from the scan, it most likely looks for rows that an outer join pads.
+                share *= _UNMATCHED_SHARE
+            elif isinstance(origin, Scan):
                 by_scan[origin].append(conjunct)
             elif (sides := equated(conjunct)) and sides[0].columns and sides[1].columns:
                 equalities.append(sides)
@@ -115,10 +128,11 @@ class Estimator:
 
     def equality_selectivity(self, pairs: Iterable[tuple[Expr, Expr]]) -> float:
         domains: dict[frozenset[Rel | None], list[float]] = defaultdict(list)
-        for left, right in pairs:
-            between = frozenset((self._origin(left), self._origin(right)))
-            domains[between].append(max(self.domain(left), self.domain(right)))
         share = 1.0
+        for left, right in pairs:
+            share *= self._key_factor(left, right) * self._key_factor(right, left)
+            between = frozenset((self._source(left), self._source(right)))
+            domains[between].append(max(self.domain(left), self.domain(right)))
         for between, each in domains.items():
             # Several equalities between two tables are one compound key, of the smaller table.
             key_rows = min(self.rows(origin) if origin else math.inf for origin in between)
@@ -152,6 +166,9 @@ class Estimator:
             self.rows(input)
         for column in rel.defines:
             self._origins.setdefault(column, rel)
+        if isinstance(rel, Filter) and isinstance(rel.input, Scan):
+            if rel.uses and rel.uses <= rel.input.column_set:
+                self._filters.setdefault(self._origins[rel.input.outputs[0]], rel)
         if isinstance(rel, Join) and rel.kind.emits_pairs:
             self._padded.update(rel.right.columns if rel.kind.keeps_unmatched_left else ())
             self._padded.update(rel.left.columns if rel.kind.keeps_unmatched_right else ())
@@ -168,16 +185,49 @@ class Estimator:
             self._shares[conjuncts] = share
         return share
 
-    def _combinations(self, columns: Iterable[Column]) -> float:
+    def _key_factor(self, key: Expr, other: Expr) -> float:
+        """What it does to a join that `other` takes only a narrow range of a filtered key."""
+        if (key, other) not in self._key_factors:
+            scan, partner, factor = self._origin(key), self._origin(other), 1.0
+            if (
+                self.settings[USE_STATISTICS]
+                and (isinstance(key, Column) and isinstance(other, Column))
+                and (isinstance(scan, Scan) and isinstance(partner, Scan) and scan in self._filters)
+                and (wide := statistics_of(scan, key).bounds)
+                and (narrow := statistics_of(partner, other).bounds)
+                and narrow[1] - narrow[0] < (wide[1] - wide[0]) / 2
+            ):
+                tests = [each for each in self._filters[scan].conjuncts if each.columns]
+                factor = share_within(scan, tests, key, narrow)
+            self._key_factors[key, other] = factor
+        return self._key_factors[key, other]
+
+    def _values_left(self, column: Column) -> float:
+        """The values of a column that its table's filter lets through."""
+        scan = self._origin(column)
+        if not isinstance(scan, Scan) or scan not in self._filters:
+            return self.domain(column)
+        tests = tuple(each for each in self._filters[scan].conjuncts if each.columns == {column})
+        return max(self.domain(column) * (self._scan_share(scan, tests) if tests else 1), 1)
+
+    def _combinations(self, columns: Iterable[Column], filtered: bool = False) -> float:
         by_origin: dict[Rel | None, list[float]] = defaultdict(list)
         for column in columns:
-            by_origin[self._origin(column)].append(self.domain(column))
-        # Sorted, so that rounding does not depend on the order of a set.
-        sizes = (
-            min(math.prod(sorted(each)), self.rows(origin) if origin else math.inf)
-            for origin, each in by_origin.items()
-        )
+            values = self._values_left(column) if filtered else self.domain(column)
+            by_origin[self._source(column)].append(values)
+        sizes = []
+        for origin, each in by_origin.items():
+            source = self._filters.get(origin, origin) if filtered else origin
+            # Sorted, so that rounding does not depend on the order of a set.
+            sizes.append(min(math.prod(sorted(each)), self.rows(source) if source else math.inf))
         return math.prod(sorted(sizes))
+
+    def _source(self, expr: Expr) -> Rel | None:
+        """As `_origin`, and it looks through projections."""
+        origin = self._origin(expr)
+        if isinstance(origin, Project) and isinstance(expr, Column):
+            return self._source(dict(origin.items)[expr]) or origin
+        return origin
 
     def _origin(self, expr: Expr) -> Rel | None:
         """The one node that defines all that `expr` reads."""
@@ -210,7 +260,11 @@ def _(values: Values, estimator: Estimator) -> float:
 
 @rows_of.register
 def _(filter: Filter, estimator: Estimator) -> float:
-    return estimator.rows(filter.input) * estimator.selectivity(filter.conjuncts)
+    below = filter.input
+    while isinstance(below, Project | Filter | RelSubset):
+        below = below.set.original if isinstance(below, RelSubset) else below.input
+    at_scan = isinstance(below, Scan)
+    return estimator.rows(filter.input) * estimator.selectivity(filter.conjuncts, at_scan)
 
 
 @rows_of.register

@@ -12,7 +12,7 @@ from engine.columns.rows import all_rows
 from engine.columns.vector import Numbers
 from engine.errors import Error
 from engine.functions.evaluate import select
-from engine.plan.expr import Call, Column, Expr, Literal, columns_of
+from engine.plan.expr import Call, Column, Expr, Literal, columns_of, predicate
 from engine.plan.logical import Scan
 from engine.plan.table import Field
 from engine.types import INTEGER
@@ -111,14 +111,27 @@ def _range_share(statistics: ColumnStatistics, tests: list[tuple[str, int]]) -> 
     return max((high - low + 1) / (most - least + 1), 1 / statistics.distinct)
 
 
-def _sample_share(scan: Scan, conjuncts: list[Expr]) -> float:
+def share_within(
+    scan: Scan, conjuncts: Sequence[Expr], key: Column, bounds: tuple[int, int]
+) -> float:
+    """How much likelier a row is to pass if its key is within `bounds`. A calendar has two
+    centuries, and a filter picks one year of the five that the facts cover."""
+    if statistics_of(scan, key).clustered:
+        return 1.0
+    low, high = (Literal(bound, key.type) for bound in bounds)
+    within = [predicate(">=", key, low), predicate("<=", key, high)]
+    both = _sample_share(scan, [*within, *conjuncts])
+    return min(both / _sample_share(scan, within), 1) / _sample_share(scan, conjuncts)
+
+
+def _sample_share(scan: Scan, conjuncts: Sequence[Expr]) -> float:
     statistics = {column: statistics_of(scan, column) for column in columns_of(conjuncts)}
-    rows = min(len(each.sample) for each in statistics.values())
-    if not rows:
-        return math.prod(map(guess, conjuncts))
-    sample = Batch(rows, {column: each.sample for column, each in statistics.items()})
+    vectors = {column: each.whole for column, each in statistics.items() if each.whole is not None}
+    if len(vectors) < len(statistics):
+        vectors = {column: each.sample for column, each in statistics.items()}
+    rows = min(map(len, vectors.values()))
     try:
-        passed = select(sample, conjuncts).rows
+        passed = select(Batch(rows, dict(vectors.items())), conjuncts).rows if rows else None
     except Error:
-        return math.prod(map(guess, conjuncts))
-    return max(passed, 0.3) / rows
+        passed = None
+    return math.prod(map(guess, conjuncts)) if passed is None else max(passed, 0.3) / rows

@@ -12,18 +12,20 @@ from collections.abc import Iterator, Mapping
 from engine.functions.aggregate_registry import choose_aggregate
 from engine.functions.registry import is_volatile
 from engine.optimizer.context import Search
+from engine.optimizer.overflow import cannot_fail
 from engine.optimizer.rewrite.drill_logical import as_logical
 from engine.optimizer.rule import Pattern, Stage, rule
 from engine.optimizer.rules.aggregate import Phases, in_phases
 from engine.plan.expr import (
     AggregateCall,
     Column,
+    Expr,
     columns_of,
     expressions_in,
     map_expressions,
     substitute,
 )
-from engine.plan.logical import Aggregate, Filter, Join, JoinKind, Project
+from engine.plan.logical import Aggregate, Filter, Join, JoinKind, Project, as_columns
 from engine.plan.rel import Rel
 from engine.settings.planner import ENABLE_EAGER_AGG
 
@@ -45,7 +47,7 @@ class _Pusher:
     """Rebuilds the way down from an aggregation, with a partial one at its foot.
 
     On the way, `read` are the columns that the nodes above need apart from the calls, and
-    `arguments` says which column holds each argument here.
+    `arguments` says how each argument is computed here.
     """
 
     def __init__(self, search: Search, phases: Phases) -> None:
@@ -54,7 +56,7 @@ class _Pusher:
         self._visited: set[Rel] = set()
 
     def below(
-        self, rel: Rel, read: frozenset[Column], arguments: Mapping[Column, Column]
+        self, rel: Rel, read: frozenset[Column], arguments: Mapping[Column, Expr]
     ) -> Iterator[Rel]:
         if rel in self._visited:
             return
@@ -74,46 +76,48 @@ class _Pusher:
                 yield from self._through_join(node, read | node.uses, arguments)
 
     def _through_project(
-        self, project: Project, read: frozenset[Column], arguments: Mapping[Column, Column]
+        self, project: Project, read: frozenset[Column], arguments: Mapping[Column, Expr]
     ) -> Iterator[Rel]:
-        """A computed argument stays above the joins: for a row that they drop, it might fail."""
+        """An argument that might fail stays above the joins, which may drop the row."""
         definitions = dict(project.items)
-        sources = {argument: definitions[column] for argument, column in arguments.items()}
-        renamed = {key: source for key, source in sources.items() if isinstance(source, Column)}
-        if len(renamed) == len(sources):
+        sources = {key: substitute(expr, definitions) for key, expr in arguments.items()}
+        if all(map(cannot_fail, sources.values())):
             kept = [item for item in project.items if item[0] in read]
             items = (*kept, *((column, column) for column in self._results))
-            for input in self.below(project.input, columns_of(e for _, e in kept), renamed):
+            for input in self.below(project.input, columns_of(e for _, e in kept), sources):
                 yield as_logical(Project(input, items))
 
     def _through_join(
-        self, join: Join, read: frozenset[Column], arguments: Mapping[Column, Column]
+        self, join: Join, read: frozenset[Column], arguments: Mapping[Column, Expr]
     ) -> Iterator[Rel]:
         for place, side in enumerate(join.inputs):
-            if side.column_set.issuperset(arguments.values()) and self._may_enter(join, place):
+            has_arguments = side.column_set >= columns_of(arguments.values())
+            if has_arguments and self._may_enter(join, place, arguments):
                 own = read & side.column_set
                 for input in (*self._at(side, own, arguments), *self.below(side, own, arguments)):
                     inputs = (input, join.right) if place == 0 else (join.left, input)
                     yield join.with_inputs(inputs)
 
-    def _may_enter(self, join: Join, place: int) -> bool:
+    def _may_enter(self, join: Join, place: int, arguments: Mapping[Column, Expr]) -> bool:
         kind = join.kind
         if place == 1 and (kind is JoinKind.SINGLE or not kind.emits_pairs):
             return False
         is_padded = kind.keeps_unmatched_left if place == 1 else kind.keeps_unmatched_right
-        return not is_padded or all(map(_skips_padding, self._calls))
+        become_null = all(expr.columns for expr in arguments.values())
+        return not is_padded or (become_null and all(map(_skips_padding, self._calls)))
 
     def _at(
-        self, side: Rel, read: frozenset[Column], arguments: Mapping[Column, Column]
+        self, side: Rel, read: frozenset[Column], arguments: Mapping[Column, Expr]
     ) -> Iterator[Rel]:
         search, keys = self._search, tuple(column for column in side.columns if column in read)
         # Without keys, there would be a row even for no input.
         if not keys or (search.is_small(side) and not search.exhaustive):
             return
-        rows = search.estimator.rows(side)
-        if search.estimator.groups(rows, keys) * _LEAST_REDUCTION <= rows:
-            calls = map_expressions(self._calls, lambda expr: substitute(expr, arguments))
-            yield as_logical(Aggregate(side, keys, calls))
+        if search.estimator.rows(side) >= search.estimator.combinations(keys) * _LEAST_REDUCTION:
+            input, columns = as_columns(side, arguments.values())
+            renaming = dict(zip(arguments, columns, strict=True))
+            calls = map_expressions(self._calls, lambda expr: substitute(expr, renaming))
+            yield as_logical(Aggregate(input if input is side else as_logical(input), keys, calls))
 
 
 def _arguments_of(calls: tuple[AggregateCall, ...]) -> list[Column]:

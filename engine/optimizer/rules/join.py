@@ -9,7 +9,7 @@ from engine.optimizer.context import Search
 from engine.optimizer.cost import bytes_of
 from engine.optimizer.estimate import equated
 from engine.optimizer.rule import Pattern, rule
-from engine.plan.expr import NOT_DISTINCT, Column, Expr, SortKey, is_call
+from engine.plan.expr import NOT_DISTINCT, Column, Expr, SortKey, is_call, operands
 from engine.plan.hint import HintKind
 from engine.plan.logical import Join
 from engine.plan.physical import (
@@ -80,8 +80,9 @@ def can_merge(join: Join) -> bool:
 
 def can_hash(join: Join) -> bool:
     """Whether the join has an equality to look up: a key, or the comparison of an IN."""
-    test = join.mark and join.mark.test
-    return can_merge(join) or bool(test and _key_in(test, join.left, join.right))
+    tests = operands("and", join.mark.test) if join.mark and join.mark.test else ()
+    is_in = bool(tests) and all(_key_in(test, join.left, join.right) for test in tests)
+    return is_in or can_merge(join)
 
 
 @rule(Pattern(Join, where=can_hash), ENABLE_HASHJOIN)
