@@ -27,6 +27,8 @@ GROUP_KEY_BYTE = 0.5
 NEW_GROUP = 8.0
 ACCUMULATE = 1.0
 COMPARE = 1.5
+SORT_LEVEL = 1.0
+SORT_BYTE = 1.5
 ROUTE = 3.0
 ROUTE_KEY_BYTE = 0.25
 MOVE_BYTE = 0.5
@@ -158,7 +160,8 @@ def _(join: physical.JoinPrel, load: Load) -> float:
 
 @work_of.register
 def _(sort: physical.SortPrel, load: Load) -> float:
-    return load.taken * COMPARE * (1 + math.log2(load.taken + 1))
+    ordering = COMPARE + SORT_LEVEL * math.log2(load.taken + 1)
+    return load.taken * (ordering + bytes_of(sort.columns) * SORT_BYTE)
 
 
 @work_of.register

@@ -160,3 +160,19 @@ def test_files_of_excluded_partitions_are_never_read(con, tmp_path, reads):
     con.register("t", tmp_path)
     assert con.sql("SELECT n FROM t WHERE dir0 = '2024' AND n > 1").fetchall() == [(2,)]
     assert reads == {str(tmp_path / "2024" / "part.parquet")}
+
+
+def test_a_filter_counts_only_among_the_keys_that_a_join_can_match(db):
+    db.setup("""
+        CREATE TABLE days AS SELECT i AS day, i // 100 AS year FROM range(9000) r(i) ORDER BY hash(i);
+        CREATE TABLE sales AS SELECT 4000 + i % 300 AS day, i % 2 AS shop FROM range(3000) r(i)""")
+    joined = "FROM sales JOIN days USING (day) WHERE year = 41"
+    assert estimate(db.con, joined) == pytest.approx(1000, rel=0.1)
+    assert estimate(db.con, f"SELECT DISTINCT shop, year {joined}") == 2
+
+
+def test_rows_without_a_match_are_not_judged_by_the_nulls_of_their_table(two_tables):
+    assert (
+        estimate(two_tables, "FROM big LEFT JOIN small ON big.k = small.k WHERE small.k IS NULL")
+        > 100
+    )
