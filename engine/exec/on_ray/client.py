@@ -26,8 +26,9 @@ def connect(address: str, is_own: bool) -> None:
     on loopback."""
     _knock(address)
     # The program may have imported Ray, or used it, before the environment was set.
-    if is_own:
-        ray_constants.ENABLE_RAY_CLUSTER = False
+    ray_constants.ENABLE_RAY_CLUSTER = ray_constants.env_bool(
+        ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR, not ray_constants.IS_WINDOWS_OR_OSX
+    )
     ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
     ray._raylet.Config.initialize("")
     ray._raylet.AuthenticationTokenLoader.instance().reset_cache()

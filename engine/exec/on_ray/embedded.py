@@ -93,10 +93,10 @@ class EmbeddedCluster:
 
     def stop(self) -> None:
         assert self._process.stdin is not None and self._process.stdout is not None
-        self._process.stdin.close()
-        # A child that the program has forked holds the pipe open too.
+        # Closing its input would not do: a child that the program has forked holds that open too.
         self._process.terminate()
         self._process.wait()
+        self._process.stdin.close()
         self._process.stdout.close()
         self._log.close()
         shutil.rmtree(self.folder, ignore_errors=True)

@@ -6,6 +6,7 @@ import contextlib
 import json
 import os
 import shutil
+import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -75,7 +76,10 @@ def stop() -> StandingCluster | None:
         cluster = find()
         if cluster and (launcher := cluster.launcher):
             launcher.terminate()
-            psutil.wait_procs([launcher], _STOPPING_SECONDS)
+            # It is not this process's child, and nobody may come to collect it.
+            deadline = time.monotonic() + _STOPPING_SECONDS
+            while cluster.launcher and time.monotonic() < deadline:
+                time.sleep(0.05)
             shutil.rmtree(cluster.folder, ignore_errors=True)
         _record().unlink(missing_ok=True)
         return cluster

@@ -12,16 +12,21 @@ from engine.functions.registry import is_volatile
 from engine.plan import physical
 from engine.plan.expr import AggregateCall, expressions_in
 from engine.plan.fragment import Fragment, Step
+from engine.plan.multiply import ExpandPrel, UnnestPrel
 
-_ORDERLESS_AGGREGATES = frozenset({"count", "count_star", "sum", "min", "max"})
-_ROW_WISE = (physical.FilterPrel, physical.ProjectPrel)
+_ORDERLESS_AGGREGATES = frozenset({"count", "count_star", "sum", "$sum0", "min", "max"})
+_ROW_WISE = (physical.FilterPrel, physical.ProjectPrel, ExpandPrel, UnnestPrel)
 _PLAIN = (physical.ScanPrel, physical.ValuesPrel, physical.UnionAllPrel, physical.Exchange)
 
 
 def is_repeatable(fragment: Fragment) -> bool:
     """Whether a second run of a task sends each receiver the same rows, in whatever order."""
     by_position = isinstance(fragment.exchange, physical.RoundRobinExchange)
-    return not by_position and _repeats(fragment.root)
+    top = fragment.root
+    if isinstance(top.node, physical.AggPrel) and top.node.phase is physical.Phase.PARTIAL:
+        # Its values may differ, but all of a group go to one task, which uses one run's.
+        top = top.inputs[0]
+    return not by_position and _repeats(top)
 
 
 def _repeats(top: Step) -> bool:
