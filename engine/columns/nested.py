@@ -10,7 +10,7 @@ import pyarrow as pa
 from engine import types
 from engine.columns.combine import concat
 from engine.columns.convert import from_arrow, to_arrow
-from engine.columns.vector import Boxed, Vector, buffer_values
+from engine.columns.vector import Boxed, Coded, Constant, Vector, buffer_values
 from engine.errors import DataError
 from engine.kernels.jit import Array
 from engine.types import SqlType
@@ -31,6 +31,17 @@ def list_parts(vector: Vector) -> tuple[Array, Vector]:
     if (valid := vector.valid) is not None and (sizes := np.diff(offsets))[~valid].any():
         return offsets_of(sizes * valid), elements.take(spans(offsets[:-1], sizes * valid))
     return offsets, elements
+
+
+def list_ranges(vector: Vector) -> tuple[Array, Array, Vector]:
+    """Where each list starts and ends among some elements. A repeated list is not copied."""
+    if isinstance(vector, Constant):
+        vector = vector.spread()
+    if isinstance(vector, Coded) and vector.saves_work:
+        starts, ends, elements = list_ranges(vector.dictionary)
+        return starts[vector.codes], ends[vector.codes], elements
+    offsets, elements = list_parts(vector)
+    return offsets[:-1], offsets[1:], elements
 
 
 def lists(type: SqlType, offsets: Array, elements: Vector, valid: Array | None = None) -> Vector:

@@ -97,7 +97,7 @@ def same_type(args: Sequence[Expr]) -> Signature | None:
 
 
 @aggregate("count", "count_star", typer=_counting, merge="$sum0")
-def count(type: SqlType, groups: Groups, *_: Vector) -> Vector:
+def count(type: SqlType, groups: Groups, _values: Vector | None = None) -> Vector:
     """The number of rows, or of values that are not NULL."""
     return Numbers(type, groups.sizes)
 

@@ -11,9 +11,10 @@ from engine import types
 from engine.columns import nested
 from engine.columns.combine import concat
 from engine.columns.grouping import group_rows
+from engine.columns.keys import KeyIndex
 from engine.columns.ordering import Direction, sort_rows
 from engine.columns.rows import true_rows
-from engine.columns.vector import Numbers, Vector, constant
+from engine.columns.vector import Constant, Numbers, Vector, constant
 from engine.errors import DataError, UnsupportedError
 from engine.functions.calendar import longs
 from engine.functions.coerce import common_type
@@ -85,22 +86,22 @@ def empty_list() -> Expr:
 
 @scalar("length", "len", "array_length", typer=_of_list(returns=lambda _: BIGINT))
 def length(_type: SqlType, lists: Vector) -> Array:
-    """The number of characters, or of a list's elements."""
-    return np.diff(nested.list_parts(lists)[0])
-
-
-def pick(elements: Vector, places: Array, exists: Array) -> Vector:
-    if not len(elements):
-        return constant(elements.type, None, len(places))
-    return elements.take((places * exists).astype(np.int32)).masked(exists)
+    """The number of elements."""
+    starts, ends, _ = nested.list_ranges(lists)
+    return np.asarray(ends - starts)
 
 
 @scalar(*_names("extract", "list_element"), typer=_of_list(BIGINT, returns=nested.element_type))
 def element(_type: SqlType, lists: Vector, position: Vector) -> Vector:
     """Also `x[n]`: the nth element, or NULL; of a string, the nth character."""
-    (offsets, elements), wanted = nested.list_parts(lists), counts_of(position)
-    places = np.where(wanted < 0, offsets[1:], offsets[:-1] - 1) + wanted
-    return pick(elements, places, (places >= offsets[:-1]) & (places < offsets[1:]))
+    (starts, ends, elements), wanted = nested.list_ranges(lists), counts_of(position)
+    if not len(elements):
+        return constant(elements.type, None, len(lists))
+    places = np.where(wanted < 0, ends, starts - 1) + wanted
+    exists = (places >= starts) & (places < ends)
+    return elements.take((places * exists).astype(np.int32)).masked(
+        None if exists.all() else exists
+    )
 
 
 @scalar(*_names("extract", "list_element"), args=(VARCHAR, BIGINT), returns=VARCHAR)
@@ -110,18 +111,20 @@ def character(text: Vector, position: Vector) -> Vector:
 
 
 @scalar(*_names("slice"), typer=_of_list(BIGINT, BIGINT, BIGINT, optional=1))
-def sliced(type: SqlType, lists: Vector, first: Vector, last: Vector, *step: Vector) -> Vector:
+def sliced(
+    type: SqlType, lists: Vector, first: Vector, last: Vector, step: Vector | None = None
+) -> Vector:
     """Also `x[a:b]` and `x[a:b:step]`: the elements or characters from one position to another."""
-    offsets, elements = nested.list_parts(lists)
-    sizes, a, b = np.diff(offsets), counts_of(first), counts_of(last)
-    steps = np.broadcast_to(counts_of(step[0]) if step else 1, len(lists))
+    starts, ends, elements = nested.list_ranges(lists)
+    sizes, a, b = ends - starts, counts_of(first), counts_of(last)
+    steps = np.broadcast_to(1 if step is None else counts_of(step), len(lists))
     if not steps.all():
         raise DataError("the step of a slice cannot be 0")
     a, b = np.where(steps < 0, b, a), np.where(steps < 0, a, b)
     start = np.where(a < 0, sizes + a, a - 1).clip(0, sizes)
     stop = np.where(b < 0, sizes + b + 1, b).clip(start, sizes)
     counts = -((start - stop) // np.abs(steps))
-    rows = nested.spans(offsets[:-1] + np.where(steps < 0, stop - 1, start), counts, steps)
+    rows = nested.spans(starts + np.where(steps < 0, stop - 1, start), counts, steps)
     return nested.lists(type, nested.offsets_of(counts), elements.take(rows))
 
 
@@ -201,9 +204,13 @@ def flatten(type: SqlType, lists: Vector) -> Vector:
 )
 def position(_type: SqlType, lists: Vector, sought: Vector) -> Vector:
     """Where an element first occurs, or NULL."""
-    offsets, elements = nested.list_parts(lists)
+    offsets, elements = nested.list_parts(lists.one if isinstance(lists, Constant) else lists)
     owners, places = nested.owners(offsets), np.zeros(len(lists), np.int64)
-    if len(elements):
+    if len(elements) and isinstance(lists, Constant):
+        index = KeyIndex([elements])
+        rows, keys = index.find([sought])
+        places[rows] = index.words.firsts[keys] + 1
+    elif len(elements):
         hits = true_rows(not_distinct(BOOLEAN, elements, sought.take(owners)))[::-1]
         places[owners[hits]] = hits - offsets[owners[hits]] + 1
     return Numbers(INTEGER, places, places > 0)

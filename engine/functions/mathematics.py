@@ -39,7 +39,7 @@ _OF_ONE: dict[str, tuple[Callable[..., Any], str]] = {
     "ln": (np.log, "The natural logarithm."),
     "log2": (np.log2, "The logarithm to base 2."),
     "log10": (np.log10, "The logarithm to base 10."),
-    "log": (np.log10, "The logarithm to base 10, or to the base that comes first."),
+    "log": (np.log10, "The logarithm to base 10."),
     "sin": (np.sin, "The sine."),
     "cos": (np.cos, "The cosine."),
     "tan": (np.tan, "The tangent."),
@@ -59,10 +59,10 @@ _OF_ONE: dict[str, tuple[Callable[..., Any], str]] = {
     "lgamma": (functools.partial(_gamma, True), "The logarithm of the gamma function."),
 }
 _OF_TWO: dict[str, tuple[Callable[..., Any], str]] = {
-    "pow power ** ^": (np.power, "The first to the power of the second."),
-    "log": (lambda base, x: np.log10(x) / np.log10(base), ""),
-    "atan2": (np.arctan2, "The angle of the point (second, first)."),
-    "nextafter": (np.nextafter, "The next float after the first, towards the second."),
+    "pow power ** ^": (np.power, "x to the power of y."),
+    "log": (lambda base, x: np.log10(x) / np.log10(base), "The logarithm of y to base x."),
+    "atan2": (np.arctan2, "The angle of the point (y, x)."),
+    "nextafter": (np.nextafter, "The next float after x, towards y."),
     "fdiv": (lambda x, y: np.floor(x / y), "The quotient, rounded down."),
     "fmod": (np.mod, "The remainder, with the divisor's sign."),
 }
@@ -74,14 +74,18 @@ _TESTS: dict[str, tuple[Callable[..., Any], str]] = {
 }
 
 
-def _on_floats(function: Callable[..., Array], *args: Vector) -> Array:
-    return function(*(arg.operand for arg in args))
+def _of_one(function: Callable[..., Array], x: Vector) -> Array:
+    return function(x.values)
+
+
+def _of_two(function: Callable[..., Array], x: Vector, y: Vector) -> Array:
+    return function(x.operand, y.operand)
 
 
 for _table, _arity, _type in ((_OF_ONE, 1, DOUBLE), (_OF_TWO, 2, DOUBLE), (_TESTS, 1, BOOLEAN)):
     for _names, (_function, _doc) in _table.items():
         scalar(*_names.split(), args=(DOUBLE,) * _arity, returns=_type, doc=_doc)(
-            functools.partial(_on_floats, _function)
+            functools.partial(_of_one if _arity == 1 else _of_two, _function)
         )
 
 

@@ -89,7 +89,7 @@ def _exact(vector: Vector, target: SqlType) -> Vector:
     room = -1 if target.is_integer else target.precision - target.scale
     reading.read_exact(offsets, data, target.scale, room, limbs.ravel(), valid)
     if target.limits[0] == 0 and ord("-") in data:
-        valid &= ~matches(vector, r"^\s*-[0.]*[1-9]")
+        valid &= ~matches(vector, r"^\s*-0*(\.\d|[1-9])")
     base = 10**reading.LIMB_DIGITS
     if not limbs[1:].any():
         return narrowed(Numbers(BIGINT, limbs[0]), target).masked(valid)

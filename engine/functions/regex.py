@@ -13,7 +13,9 @@ from engine import types
 from engine.columns import nested
 from engine.columns.combine import interleave
 from engine.columns.vector import Boxed, Vector, booleans, constant
-from engine.errors import BindError, DataError
+from engine.errors import BindError, DataError, UnsupportedError
+from engine.functions import search
+from engine.functions.coerce import cast
 from engine.functions.evaluate import constant_value
 from engine.functions.parsing import matches
 from engine.functions.registry import call, macro, per_value, scalar
@@ -24,6 +26,7 @@ from engine.plan.expr import Call, Expr, Literal
 from engine.types import BOOLEAN, INTEGER, VARCHAR, SqlType
 
 _TEXTS = types.list_of(VARCHAR)
+_SPLITS = ("regexp_split_to_array", "string_split_regex", "str_split_regex")
 _WANTED = "(?P<wanted>"
 # What may hide a parenthesis, the opening of a capturing group, or another parenthesis.
 _TOKEN = re.compile(
@@ -195,28 +198,23 @@ def _replace_first(value: Vector, pattern: str, replacement: str, groups: int) -
     return Boxed(VARCHAR, pc.replace_substring_regex(value.array, f"({pattern})((?s:.*))", shifted))
 
 
-@_regex_function(
-    "regexp_split_to_array",
-    "string_split_regex",
-    "str_split_regex",
-    optional=[VARCHAR],
-    returns=_TEXTS,
-)
+@_regex_function(*_SPLITS, optional=[VARCHAR], returns=_TEXTS)
 def split(value: Vector, pattern: str, options: str = "") -> Vector:
     """The pieces between the matches, as a list."""
-    pattern = _with_options(pattern, options)
-    if not _matches_nothing(pattern):
-        offsets, pieces = split_at_marks(pc.replace_substring_regex(value.array, pattern, MARK))
-        return nested.lists(_TEXTS, offsets, pieces)
-    # An empty match at either end of the string parts nothing.
-    marked = pc.replace_substring_regex(value.array, pattern, MARK + b"\\0" + MARK)
-    offsets, pieces = split_at_marks(marked)
-    empty, several = size(pieces) == 0, np.diff(offsets) > 3
-    leading = several & empty[offsets[:-1]] & empty.take(offsets[:-1] + 1, mode="clip")
-    trailing = (np.diff(offsets) > 1) & empty[offsets[1:] - 1] & empty[(offsets[1:] - 2).clip(0)]
-    counts = np.diff(offsets) // 2 + 1 - leading - trailing
-    kept = pieces.take(nested.spans(offsets[:-1] + 2 * leading, counts, 2))
-    return nested.lists(_TEXTS, nested.offsets_of(counts), kept)
+    if not pattern:
+        return search.split(value, constant(VARCHAR, "", len(value)))
+    if _matches_nothing(pattern := _with_options(pattern, options)):
+        raise UnsupportedError("splitting at a pattern that can match no text is not supported")
+    offsets, pieces = split_at_marks(pc.replace_substring_regex(value.array, pattern, MARK))
+    return nested.lists(_TEXTS, offsets, pieces)
+
+
+@macro(*_SPLITS)
+def _split_unless_null(value: Expr, pattern: Expr, *options: Expr) -> Expr:
+    never = Literal(r"[^\s\S]", VARCHAR)
+    if pattern.type in (VARCHAR, types.NULL):
+        pattern = Call("coalesce", (cast(pattern, VARCHAR), never), VARCHAR)
+    return call(_SPLITS[0], value, pattern, *options)
 
 
 @scalar("regexp_escape", args=(VARCHAR,), returns=VARCHAR)

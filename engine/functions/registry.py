@@ -182,6 +182,8 @@ def choose(
             costs = [_FORCED_COST if cost is None else cost for cost in costs]
         if None not in costs and (cost := sum(filter(None, costs))) < (best[0] if best else 10**9):
             best = cost, overload, signature
+            if not cost:
+                break
     if best is None:
         raise refusal(name, args)
     return best[1], best[2]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import re
 from collections.abc import Iterable, Sequence
@@ -27,12 +28,13 @@ _LACKING = re.compile(
     """,
     re.VERBOSE,
 )
+_signature = functools.cache(inspect.signature)
 
 
 def resolve(name: str, args: Sequence[Expr]) -> Expr:
     for expand in MACROS.get(name, ()):
         try:
-            inspect.signature(expand).bind(*args)
+            _signature(expand).bind(*args)
         except TypeError:
             continue
         if (expansion := expand(*args)) is not None:

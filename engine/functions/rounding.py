@@ -114,12 +114,18 @@ _truncating = functools.partial(_to_digits, carries=False)
 scalar("trunc", typer=_truncating, doc="To so many digits, or none, towards zero.")(
     functools.partial(_round, np.trunc, lambda kept, _, __: np.zeros(len(kept), np.bool_))
 )
-scalar("ceil", "ceiling", typer=_to_whole, doc="The next whole number up.")(
-    functools.partial(_round, np.ceil, lambda _, rest, __: signs(rest) > 0)
-)
-scalar("floor", typer=_to_whole, doc="The next whole number down.")(
-    functools.partial(_round, np.floor, lambda _, rest, __: signs(rest) < 0)
-)
+
+
+@scalar("ceil", "ceiling", typer=_to_whole)
+def ceiling(type: SqlType, value: Vector) -> Vector:
+    """The next whole number up."""
+    return _round(np.ceil, lambda _, rest, __: signs(rest) > 0, type, value)
+
+
+@scalar("floor", typer=_to_whole)
+def floor(type: SqlType, value: Vector) -> Vector:
+    """The next whole number down."""
+    return _round(np.floor, lambda _, rest, __: signs(rest) < 0, type, value)
 
 
 @scalar("even", args=(DOUBLE,), returns=DOUBLE)

@@ -101,7 +101,7 @@ def _find(value: Vector, needle: Vector) -> Array:
 
 @scalar("contains", args=_TWO, returns=BOOLEAN)
 def contains(value: Vector, needle: Vector) -> Array:
-    """Whether a string has another in it, a list an element, or a map a key."""
+    """Whether a string has another in it."""
     return _find(value, needle) >= 0
 
 

@@ -136,9 +136,13 @@ def _statistic(
         fields = SimpleNamespace(**_fields(states))
         return Numbers(DOUBLE, formula(fields), defined(fields))
 
-    def expand(aggregated: AggregateBuilder, *args: Expr) -> Expr:
-        return call(finish, aggregated(state, *args))
+    def of_one(aggregated: AggregateBuilder, x: Expr) -> Expr:
+        return call(finish, aggregated(state, x))
 
+    def of_two(aggregated: AggregateBuilder, y: Expr, x: Expr) -> Expr:
+        return call(finish, aggregated(state, y, x))
+
+    expand: Callable[..., Expr] = of_one if len(_arguments(state)) == 1 else of_two
     expand.__doc__ = doc
     derived_aggregate(*names.split(), typer=fixed(_arguments(state), DOUBLE))(expand)
 
@@ -184,7 +188,12 @@ for _names, _doc, *_formulas in (
     ("regr_syy", "The sum of the squared deviations of y.", lambda s: s.yy),
     ("regr_sxy", "The sum of the products of the deviations.", lambda s: s.xy),
     ("regr_slope", "The slope of the least-squares line of y on x.", lambda s: s.xy / s.xx),
-    ("regr_intercept", "Its intercept.", lambda s: s.y - s.x * s.xy / s.xx, lambda s: s.xx != 0),
+    (
+        "regr_intercept",
+        "The intercept of the least-squares line of y on x.",
+        lambda s: s.y - s.x * s.xy / s.xx,
+        lambda s: s.xx != 0,
+    ),
     (
         "regr_r2",
         "The share of the variance of y that the line explains.",

@@ -197,9 +197,11 @@ def make_time(hour: Vector, minute: Vector, second: Vector) -> Vector:
 
 @scalar("make_timestamp", args=(*(BIGINT,) * 5, DOUBLE), returns=TIMESTAMP)
 @scalar("make_timestamptz", args=(*(BIGINT,) * 5, DOUBLE), returns=TIMESTAMPTZ)
-def make_timestamp(*fields: Vector) -> Array:
+def make_timestamp(
+    year: Vector, month: Vector, day: Vector, hour: Vector, minute: Vector, second: Vector
+) -> Array:
     """The timestamp of a year, month, day, hour, minute and second."""
-    return at_time(make_date(*fields[:3]), make_time(*fields[3:])).values
+    return at_time(make_date(year, month, day), make_time(hour, minute, second)).values
 
 
 def _from_epoch(type: SqlType, ticks: int, count: Vector) -> Vector:

@@ -31,7 +31,7 @@ _GRAPHEME = rf"(?s)\r\n|[\x00-\x1f]|{_FLAG}|.{_MARKS}(?:\x{{200D}}\p{{So}}?{_MAR
 
 @scalar("length", "len", "char_length", "character_length", args=(VARCHAR,), returns=BIGINT)
 def length(value: Vector) -> Array:
-    """The number of characters, or of a list's elements."""
+    """The number of characters."""
     if is_ascii(value):
         return size(value)
     return buffer_values(pc.utf8_length(value.array), np.dtype(np.int64))

@@ -271,7 +271,10 @@ def _lambda(
     names = [parameter.name.lower() for parameter in parameters]
     if len(names) > 2:
         raise BindError("a lambda takes an element and, if wanted, its position")
-    meanings = lambdas.variables(f"{names[0]}#{body.depth}", lists)
+    level, around = 0, body.parent
+    while around is not None:
+        level, around = level + isinstance(around, exp.Lambda | exp.Comprehension), around.parent
+    meanings = lambdas.variables(f"{names[0]}#{level}", lists)
     inner = bind.with_variables(dict(zip(names, meanings, strict=False)))
     return lambdas.with_lambda(function, lists, meanings[0], inner(body))
 
