@@ -100,4 +100,5 @@ def test_every_rule_is_pinned(kind):
     pinned = {name for case in CASES for name in case.rules(kind)}
     assert pinned <= names
     # Every plan has a Screen. A Writer is for COPY, which has tests of its own.
-    assert names - pinned <= {"screen_prule", "drill_rel_rule", "writer_prule"}
+    missing = names - pinned - {"screen_prule", "drill_rel_rule", "writer_prule"}
+    assert not missing, f"add a case with {kind}= to a .plans file"
