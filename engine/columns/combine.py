@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from engine.columns import widths
-from engine.columns.rows import all_rows, blank_rows
+from engine.columns.rows import all_rows, blank_rows, true_rows
 from engine.columns.vector import Boxed, Coded, Constant, Numbers, Vector, constant, is_boxed
 from engine.kernels.jit import Array
 from engine.types import SqlType
@@ -41,14 +41,34 @@ def interleave(type: SqlType, length: int, parts: Sequence[tuple[Array, Vector]]
     return concat(type, pool).take(sources)
 
 
+def choose(mask: Array, chosen: Vector, other: Vector) -> Vector:
+    """`chosen` where `mask` is true, and `other` elsewhere."""
+    if isinstance(other, Constant) and other.item(0) is None and not is_boxed(other.type):
+        return chosen.masked(mask)
+    if is_boxed(other.type) or widths.is_wide(chosen.operand) or widths.is_wide(other.operand):
+        rows = true_rows(mask), true_rows(~mask)
+        parts = [(each, side.take(each)) for each, side in zip(rows, (chosen, other), strict=True)]
+        return interleave(other.type, len(mask), parts)
+    valid = None
+    if chosen.valid is not None or other.valid is not None:
+        valid = (mask & _present(chosen)) | (~mask & _present(other))
+    # Blending bits has no branch to mispredict, as `np.where` has.
+    a, b = widths.common_width(chosen.operand, other.operand)
+    bits = np.dtype(f"i{a.itemsize}")
+    blend = (a.view(bits) ^ b.view(bits)) * mask ^ b.view(bits)
+    return Numbers(other.type, blend.view(a.dtype), valid)
+
+
+def _present(vector: Vector) -> Array:
+    return np.ones(len(vector), np.bool_) if vector.valid is None else vector.valid
+
+
 def _concat_numbers(type: SqlType, parts: Sequence[Vector]) -> Vector:
     flat = [part.flat() for part in parts]
     arrays = [part.values for part in flat]
     valid = None
     if any(part.valid is not None for part in flat):
-        valid = np.concatenate(
-            [np.ones(len(part), np.bool_) if part.valid is None else part.valid for part in flat]
-        )
+        valid = np.concatenate([_present(part) for part in flat])
     if any(map(widths.is_wide, arrays)):
         arrays = widths.common_width(*arrays)
     return Numbers(type, np.concatenate(arrays), valid)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from engine import types
 from engine.columns import exact
-from engine.columns.combine import concat
+from engine.columns.combine import choose, concat
 from engine.columns.grouping import group_rows
 from engine.columns.keys import KeyIndex
 from engine.columns.ordering import Direction, contenders, extreme_rows, ordinals, sort_rows
@@ -130,6 +130,24 @@ def test_index_finds_just_the_keys_that_it_has(table, held):
     found, ids = index.find(vectors)
     assert found.tolist() == [n for n, row in enumerate(rows) if row in rows[:held]]
     assert [rows[n] for n in index.words.firsts[ids]] == [rows[n] for n in found]
+
+
+@seeded
+@given(tables(min_rows=1), st.booleans())
+def test_choosing_takes_each_row_from_its_side(table, is_constant):
+    rows, [vector, *_] = table
+    sources = (
+        np.zeros(len(rows), np.int32)
+        if is_constant
+        else np.arange(len(rows), dtype=np.int32)[::-1].copy()
+    )
+    other = (
+        constant(vector.type, vector.item(0), len(rows)) if is_constant else vector.take(sources)
+    )
+    mask = np.arange(len(rows)) % 3 == 1
+    result = choose(mask, vector, other)
+    expected = [rows[row if mask[row] else sources[row]][0] for row in range(len(rows))]
+    assert [comparable(result.item(row)) for row in range(len(rows))] == expected
 
 
 def truncated(a, b):
