@@ -16,6 +16,8 @@ export XDG_CACHE_HOME=${XDG_CACHE_HOME:-$HOME/.cache} HOME=$scratch RAY_TMPDIR=$
 # Ray skips its query of cloud metadata addresses when this file exists.
 echo '{}' >"$HOME/ray_bootstrap_config.yaml"
 export RAY_USAGE_STATS_ENABLED=0 RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0
+RAY_AUTH_TOKEN=$(python -c "import secrets; print(secrets.token_hex(32))")
+export RAY_AUTH_MODE=token RAY_AUTH_TOKEN
 export DO_NOT_TRACK=1 AWS_EC2_METADATA_DISABLED=true
 
 unshare --net --mount sleep infinity &
