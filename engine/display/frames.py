@@ -69,7 +69,10 @@ def _for_pandas(column: pa.ChunkedArray, type: SqlType) -> pa.ChunkedArray:
     if type is types.INTERVAL:
         return _durations(column)
     if type is types.DATE:
-        return column.cast(pa.timestamp("s")).cast(pa.timestamp("us"), safe=False)
+        try:
+            return column.cast(pa.timestamp("us"))
+        except pa.ArrowInvalid:
+            raise DataError("a DATE is out of pandas' range", hint="cast it to VARCHAR") from None
     if type is types.HUGEINT or type.is_decimal:
         vectors = [from_arrow(chunk, type) for chunk in column.chunks]
         low, high = types.BIGINT.limits

@@ -76,6 +76,13 @@ def test_moments_that_python_cannot_hold():
         engine.Result.of(nested).fetchall()
 
 
+def test_an_infinite_date_is_never_another_date(con):
+    result = con.sql("SELECT 'infinity'::DATE AS day, '-infinity'::TIMESTAMP AS moment")
+    assert result.fetchall() == [("infinity", "-infinity")]
+    with pytest.raises(engine.DataError):
+        result.to_pandas()
+
+
 def test_pandas_dtypes_are_duckdbs(typed):
     flat = ["i", "big", "d", "f", "b", "s", "day", "moment", "span", "byte"]
     pd.testing.assert_frame_equal(typed.to_pandas()[flat], duckdb.sql(TYPED).df()[flat])
