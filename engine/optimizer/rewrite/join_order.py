@@ -139,14 +139,18 @@ class _JoinSearch:
                 covered |= relations
         options = self._linked_joins(itertools.combinations(parts, 2))
         while len(parts) > 1:
-            crossed = (self._join(*pair) for pair in itertools.combinations(parts, 2))
-            chosen = min(options or filter(None, crossed), key=lambda t: (t.result.rows, t.cost))
+            fewest = min(options, key=lambda tree: (tree.result.rows, tree.cost), default=None)
+            chosen = fewest or self._smallest_product(parts)
             self._keep(chosen)
             joined = chosen.result.relations
             parts = [part for part in parts if not part & joined]
             options = [tree for tree in options if not tree.result.relations & joined]
             options += self._linked_joins((joined, part) for part in parts)
             parts.append(joined)
+
+    def _smallest_product(self, parts: list[int]) -> _Tree:
+        by_size = sorted(parts, key=lambda part: self._best[part].result.rows)
+        return next(filter(None, itertools.starmap(self._join, itertools.combinations(by_size, 2))))
 
     def _linked_joins(self, pairs: Iterable[tuple[int, int]]) -> list[_Tree]:
         trees = (self._join(*pair) for pair in pairs if self._hypergraph.links(*pair))
