@@ -99,8 +99,7 @@ def rule(
     )
 
 
-@functools.lru_cache(maxsize=4096)
-def operands_for(rules: tuple[Rule, ...], node_class: type[Any]) -> list[tuple[Rule, int]]:
+def _operands_for(rules: tuple[Rule, ...], node_class: type[Rel]) -> list[tuple[Rule, int]]:
     """Each rule that has an operand for such a node, with the operand's distance from the top."""
     return [
         (rule, depth)
@@ -108,3 +107,8 @@ def operands_for(rules: tuple[Rule, ...], node_class: type[Any]) -> list[tuple[R
         for operand, depth in rule.pattern.operands
         if operand.fits(node_class)
     ]
+
+
+# Each query asks the same of the same lists.
+operands_for: Callable[[tuple[Rule, ...], type[Rel]], list[tuple[Rule, int]]]
+operands_for = functools.lru_cache(maxsize=4096)(_operands_for)

@@ -164,7 +164,8 @@ def test_files_of_excluded_partitions_are_never_read(con, tmp_path, reads):
 
 def test_a_filter_counts_only_among_the_keys_that_a_join_can_match(db):
     db.setup("""
-        CREATE TABLE days AS SELECT i AS day, i // 100 AS year FROM range(9000) r(i) ORDER BY hash(i);
+        CREATE TABLE days AS SELECT i AS day, i // 100 AS year FROM range(9000) r(i)
+            ORDER BY hash(i);
         CREATE TABLE sales AS SELECT 4000 + i % 300 AS day, i % 2 AS shop FROM range(3000) r(i)""")
     joined = "FROM sales JOIN days USING (day) WHERE year = 41"
     assert estimate(db.con, joined) == pytest.approx(1000, rel=0.1)
