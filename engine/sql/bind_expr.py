@@ -15,7 +15,7 @@ from engine.errors import BindError, Error
 from engine.functions.aggregate_registry import AGGREGATES
 from engine.functions.casts import caster_for
 from engine.functions.coerce import cast, common_type
-from engine.functions.registry import call
+from engine.functions.registry import call, is_volatile
 from engine.functions.resolve import function_names, resolve
 from engine.functions.window_functions import WINDOW_FUNCTIONS
 from engine.plan.expr import (
@@ -119,6 +119,9 @@ class ExprBinder:
             if self._bound_aliases[name].size > MAX_ALIAS_SIZE:
                 message = f'written out, "{name}" has more than {MAX_ALIAS_SIZE:,} parts'
                 raise BindError(message, hint="compute some of the aliases in a subquery")
+            if is_volatile(self._bound_aliases[name]):
+                message = f'"{name}" would have another value each time that it is used'
+                raise BindError(message, hint="compute it in a subquery")
         return self._bound_aliases[name] if name in self.aliases else None
 
     @contextlib.contextmanager

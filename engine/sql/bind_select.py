@@ -12,8 +12,16 @@ from engine import types
 from engine.errors import BindError
 from engine.functions.evaluate import fold
 from engine.functions.registry import call, is_volatile
-from engine.plan.expr import Column, Expr, Literal, columns_of, walk
-from engine.plan.logical import Aggregate, Project, as_columns, conjuncts_of, filtered, one_row
+from engine.plan.expr import Column, Expr, Literal, columns_of, substitute, walk
+from engine.plan.logical import (
+    Aggregate,
+    Project,
+    as_columns,
+    conjuncts_of,
+    extend,
+    filtered,
+    one_row,
+)
 from engine.plan.rel import Rel
 from engine.sql.bind_aggregate import GroupBinder
 from engine.sql.bind_expr import ExprBinder, explicit_cast, field_of
@@ -40,6 +48,8 @@ class _SelectBinder(GroupBinder):
         self.windows = windows
         self.elements: dict[Expr, Column] = {}
         """For each list that is unnested, the column of its elements."""
+        self.volatile: dict[Column, Expr] = {}
+        """Entries such as `random()`, of which no two are the same value."""
 
     def window(self, node: exp.Window) -> Expr:
         return super().window(node) if self.clause == "HAVING" else self.windows.bind(self, node)
@@ -59,7 +69,11 @@ class _SelectBinder(GroupBinder):
             with self.hiding(item.name.lower()):
                 yield from _fields(item.name, *self._unnested(node))
         else:
-            yield item.name, item.bound(self)
+            value = item.bound(self)
+            if is_volatile(value):
+                self.volatile[column := Column(item.name, value.type)] = value
+                value = column
+            yield item.name, value
 
     def _unnested(self, node: exp.Anonymous) -> tuple[Expr, float]:
         """The value with its lists unnested, and how many levels are left for its structs."""
@@ -207,6 +221,7 @@ def _group_key(node: exp.Expr, items: list[Item], bind: GroupBinder) -> Expr:
 def _ungrouped(selected: list[Expr], bind: _SelectBinder) -> KeySet:
     """The keys of GROUP BY ALL."""
     later = bind.aggregates | bind.windows.columns | frozenset(bind.elements.values())
+    selected = [substitute(each, bind.volatile) for each in selected]
     keys = [e for e in selected if e.columns and later.isdisjoint(bind.subqueries.reads([e]))]
     return tuple(map(bind.key, keys or ([] if bind.aggregates else selected)))
 
@@ -245,14 +260,15 @@ def _projected(
 ) -> tuple[Rel, list[Column], dict[Expr, Column]]:
     """A projection, its column for each entry, and that for each entry's or extra's value."""
     wanted = entries + [("$sort", extra) for extra in extras]
+    rel, drawn = bind.computed(rel, list(bind.volatile.values()))
+    rel = extend(rel, zip(bind.volatile, drawn, strict=True))
     rel, values = bind.computed(rel, [expr for _, expr in wanted])
     column_for: dict[Expr, Column] = {}
     projected: dict[Column, Expr] = {}
-    outputs: list[Column] = []
     for (name, expr), value in zip(wanted, values, strict=True):
-        if expr not in column_for or (len(outputs) < len(entries) and is_volatile(expr)):
+        if expr not in column_for:
             passes = value in rel.column_set and isinstance(value, Column) and value.name != "$f"
             column_for[expr] = value if passes else Column(name, expr.type)  # type: ignore[assignment]
             projected[column_for[expr]] = value
-        outputs.append(column_for[expr])
-    return Project(rel, tuple(projected.items())), outputs[: len(entries)], column_for
+    outputs = [column_for[expr] for _, expr in entries]
+    return Project(rel, tuple(projected.items())), outputs, column_for

@@ -10,6 +10,7 @@ from sqlglot import exp
 
 from engine import types
 from engine.errors import BindError
+from engine.functions.aggregate_registry import choose_aggregate
 from engine.functions.aggregates import merging_call
 from engine.plan.expr import TRUE, AggregateCall, Column, Expr, Literal, expressions_in, substitute
 from engine.plan.logical import Aggregate, UnionAll, Values, extend
@@ -86,9 +87,9 @@ def _with_totals(
     keys: tuple[Column, ...],
     calls: Sequence[AggregateCall],
 ) -> Rel:
-    """An empty set has a group even without rows. A row that every call's filter drops makes it."""
+    """An empty set has a group even without rows. A row of NULLs that no call counts makes it."""
     real = Column("$real", types.BOOLEAN)
-    calls = [call.replace(filter=call.filter or real) for call in calls]
+    calls = [c if _skips_nulls(c) else c.replace(filter=c.filter or real) for c in calls]
     defined = {call.output for call in calls}
     read = [c for c in dict.fromkeys(expressions_in(tuple(calls))) if isinstance(c, Column)]
     read = [column for column in read if column not in defined]
@@ -102,6 +103,10 @@ def _with_totals(
     sources = (*expand.outputs, *read), values.outputs
     union = UnionAll((expand, values), sources, (*keys, *united.values()))
     return Aggregate(union, keys, tuple(calls)).with_expressions(lambda e: substitute(e, united))
+
+
+def _skips_nulls(call: AggregateCall) -> bool:
+    return bool(call.args) and choose_aggregate(call.name, call.args)[0].skips_nulls
 
 
 def _grouping(arguments: Sequence[Column], keys: Sequence[Column]) -> Literal:

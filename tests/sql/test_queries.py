@@ -137,6 +137,13 @@ def test_rows_that_vary_between_runs_are_computed_once(con, sql, slice_target):
     assert con.sql(sql).fetchall() == [(50,)]
 
 
+def test_each_random_entry_is_a_value_of_its_own(con):
+    rows = con.sql("SELECT random() AS a, random() AS b FROM range(99) ORDER BY a").fetchall()
+    assert rows == sorted(rows) != sorted(rows, key=lambda row: row[1])
+    with pytest.raises(engine.Error, match="another value"):
+        con.sql("SELECT random() AS a, a + 1")
+
+
 def test_every_plan_of_a_recursion_is_right(db):
     step = "SELECT n + 1 FROM u FULL JOIN r ON n = a WHERE coalesce(n, 9) < 4"
     sql = f"WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL {step}) FROM r"
