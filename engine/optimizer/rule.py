@@ -110,5 +110,6 @@ def _operands_for(rules: tuple[Rule, ...], node_class: type[Rel]) -> list[tuple[
 
 
 # Each query asks the same of the same lists.
-operands_for: Callable[[tuple[Rule, ...], type[Rel]], list[tuple[Rule, int]]]
-operands_for = functools.lru_cache(maxsize=4096)(_operands_for)
+operands_for: Callable[..., list[tuple[Rule, int]]] = functools.lru_cache(maxsize=4096)(
+    _operands_for
+)
