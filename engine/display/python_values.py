@@ -59,7 +59,7 @@ def _moments(column: pa.Array, type: SqlType) -> list[Any]:
 def _datetimes(vector: Vector) -> np.ndarray[Any, Any]:
     moments = vector.values.astype(np.int64).view(f"M8[{_UNITS[vector.type]}]")
     if vector.valid is not None:
-        moments[~vector.valid] = np.datetime64("NaT", _UNITS[vector.type])
+        moments[~vector.valid] = np.array("NaT", moments.dtype)
     return moments
 
 
