@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
-from ray._private.internal_api import get_memory_info_reply, get_state_from_address
+import ray
 
 import engine
 from engine.exec.on_ray.faults import process_of
@@ -42,13 +42,16 @@ def usage(pool):
     # Ray frees objects in the background.
     time.sleep(1.5)
     workers = [process_of(pool, worker) for worker in range(pool.size)]
-    store = get_memory_info_reply(get_state_from_address(RAY.embedded.wait_for_nodes(1)))
+    store = [
+        each()["object_store_memory"] for each in (ray.cluster_resources, ray.available_resources)
+    ]
     files = [path for path in Path(RAY.embedded.folder).rglob("*") if path.is_file()]
     return {
         "driver MB": psutil.Process().memory_full_info().uss // 10**6,
         "workers MB": sum(each.memory_info().rss - each.memory_info().shared for each in workers)
         // 10**6,
-        "store bytes": store.store_stats.object_store_bytes_used,
+        "store bytes": int(store[0] - store[1]),
+        "references": len(ray._private.worker.global_worker.core_worker.get_all_reference_counts()),
         "open files": sum(each.num_fds() for each in (psutil.Process(), *workers)),
         "temp files": len(files),
         "temp kB": sum(path.stat().st_size for path in files) // 1000,

@@ -91,10 +91,11 @@ class RayPool(Pool):
             with _translating_errors():
                 profile = attempt.done.result()
         except StorageError as error:
-            if attempt.origin.node != self._driver_node and not error.hint:
-                error.hint = (
-                    "this happened on another node; each must see the data at the same path"
-                )
+            if attempt.origin.node != self._driver_node:
+                # To a node that cannot see a file, it looks as if that had changed.
+                error.message = f"on node {self._number_of(attempt.origin.node)}: {error.message}"
+                shared = "check that every node sees the files at the same path"
+                error.hint = f"{shared}; if so, {error.hint}" if error.hint else shared
             raise
         profile.node = self._number_of(attempt.origin.node)
         return profile
