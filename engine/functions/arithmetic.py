@@ -79,10 +79,14 @@ def _remainder_beyond_decimals(left: Expr, right: Expr) -> Expr | None:
     given = left.type, right.type
     digits = max(type.precision - type.scale for type in given) + max(t.scale for t in given)
     is_beyond = all(type.is_exact for type in given) and digits > MAX_PRECISION
-    return call("%", left, call("$divisor", right)) if is_beyond else None
+    return call("$remainder", left, right) if is_beyond else None
 
 
-@scalar("$divisor", args=(types.DOUBLE,), returns=types.DOUBLE, cheap=True)
+@scalar("$remainder", args=(types.DOUBLE, types.DOUBLE), returns=types.DOUBLE)
+def _checked_remainder(left: Vector, right: Vector) -> Array:
+    return np.asarray(np.fmod(left.operand, divisor(right)))
+
+
 def divisor(value: Vector) -> Array:
     if not value.operand.all():
         raise DataError("division by zero")

@@ -153,7 +153,7 @@ def epoch(moment: Vector) -> Array:
         return np.asarray(days * (DAY // SECOND) + micros / SECOND)
     if moment.type is DATE:
         return longs(moment) * float(DAY // SECOND)
-    return longs(_since_epoch(1000, moment)) / SECOND
+    return np.asarray(truncated(longs(moment), ticks_per_day(moment.type) // DAY) / SECOND)
 
 
 def julian(moment: Vector) -> Array:

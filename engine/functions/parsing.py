@@ -34,7 +34,7 @@ from engine.functions.calendar import (
     interval_fits,
     intervals,
     ticks_per_day,
-    timestamps,
+    total_ticks,
 )
 from engine.functions.casts import cast_vector, caster, is_exact, is_float, narrowed, one_of
 from engine.functions.registry import per_value
@@ -144,11 +144,11 @@ def _in_digits(vector: Vector, target: SqlType) -> Vector:
         return Numbers(target, micros.clip(0), valid | (form == reading.CLOCK_ONLY) & (zone == 0))
     if target is types.DATE:
         return Numbers(target, days, valid)
-    valid &= np.abs(days) < 2**63 // ticks_per_day(target) - 1
     ticks = nanos if target is types.TIMESTAMP_NS else nanos // 1000
     if target is not types.TIMESTAMPTZ:
-        return timestamps(target, days * valid, ticks).masked(valid)
-    moments = timestamps(target, days * valid, ticks - offset * SECOND)
+        return narrowed(total_ticks(ticks_per_day(target), days, ticks), target).masked(valid)
+    moments = narrowed(total_ticks(DAY, days, ticks - offset * SECOND), target)
+    valid &= True if moments.valid is None else moments.valid
     if zone.any():
         names = cut(VARCHAR, data, zone, np.where(zone > 0, offsets[1:], 0))
         moments = _in_zone(names, moments)

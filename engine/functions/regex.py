@@ -121,6 +121,8 @@ def extract(value: Vector, pattern: str, group: int = 0, options: str = "") -> V
 
 @macro("regexp_extract")
 def _extract_named(value: Expr, pattern: Expr, names: Expr, *options: Expr) -> Expr | None:
+    if names.type is VARCHAR and not options:
+        return call("regexp_extract", value, pattern, Literal(0, INTEGER), names)
     if not names.type.is_nested:
         return None
     listed = constant_value(names, _TEXTS, "the list of names")

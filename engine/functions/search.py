@@ -52,11 +52,12 @@ def like_escaped(value: Vector, pattern: Vector, escape: str) -> Vector:
 @scalar("ilike_escape", args=_THREE, returns=BOOLEAN)
 def like_in_any_case(value: Vector, pattern: Vector, *escape: Vector) -> Vector:
     """`ILIKE`: as `LIKE`, whatever the letter case."""
-    if isinstance(pattern, Constant):
-        pattern = Constant(lower(pattern.one), len(pattern))
-    else:
-        pattern = lower(pattern)
-    return (like_escaped if escape else like)(lower(value), pattern, *escape)
+    pattern = _lowered(pattern)
+    return (like_escaped if escape else like)(lower(value), pattern, *map(_lowered, escape))
+
+
+def _lowered(value: Vector) -> Vector:
+    return Constant(lower(value.one), len(value)) if isinstance(value, Constant) else lower(value)
 
 
 def _has_in_order(value: Vector, pieces: list[Array]) -> Array:

@@ -20,7 +20,6 @@ from engine.columns import nested
 from engine.columns.grouping import Groups
 from engine.columns.rows import gather
 from engine.columns.vector import Numbers, Vector
-from engine.errors import DataError
 from engine.functions.aggregate_registry import AggregateBuilder, aggregate, derived_aggregate
 from engine.functions.aggregates import add_floats, same_type
 from engine.functions.coerce import cast
@@ -116,10 +115,7 @@ def _correlation(s: Any) -> Array:
 
 
 def _variance(s: Any, lost: int) -> Array:
-    variance = np.where(s.n > 1, s.xx / (s.n - lost), 0.0)
-    if not np.isfinite(variance).all():
-        raise DataError("overflow: a variance is out of range for DOUBLE")
-    return variance
+    return np.where(s.n > 1, s.xx / (s.n - lost), 0.0)
 
 
 def _statistic(

@@ -192,7 +192,8 @@ def read_moments(offsets: Array, data: Array, table: Array) -> None:
                 continue
             table[DAY * rows + row], place = _number(data, place + 1, end, 2)
             if _byte(data, place + 1, end) == _OPEN and _byte(data, place + 4, end) == _CLOSE:
-                if negative or data[place + 2] | _LOWER != _B or data[place + 3] | _LOWER != _C:
+                is_bc = data[place + 2] | _LOWER == _B and data[place + 3] | _LOWER == _C
+                if negative or year == 0 or not is_bc:
                     continue
                 year, place = 1 - year, place + 5
             table[YEAR * rows + row] = -year if negative else year

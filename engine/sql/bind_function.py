@@ -139,6 +139,9 @@ def _negation(bind: ExprBinder, node: exp.Neg) -> Expr:
 def _operator(bind: ExprBinder, node: exp.Expr) -> Expr:
     name, parts = CALLS[type(node)]
     consume(node, *parts, "safe", "typed")
+    if isinstance(node.this, exp.BitwiseNot) and name in ("+", "-", "*", "/", "//", "%", "**"):
+        # DuckDB applies the arithmetic first, and sqlglot the `~`.
+        raise unsupported("`~` before arithmetic without parentheses", node)
     return resolve(name, [bind(node.args[part]) for part in parts if node.args.get(part)])
 
 

@@ -60,7 +60,11 @@ def _spelled(node: exp.Expr) -> str:
     if type(node) in CLOCK_KEYWORDS:
         return CLOCK_KEYWORDS[type(node)]
     spell = _SPELLERS.get(type(node))
-    return spell(node) if spell else node.sql(dialect="duckdb")
+    if spell:
+        return spell(node)
+    # The parser marks a call's name with a blank, so that sqlglot leaves the call alone.
+    text = node.sql(dialect="duckdb", normalize_functions="lower")
+    return re.sub(r"\b([a-z_][a-z_0-9]*) \(", r"\1(", text)
 
 
 def _listed(nodes: Iterable[exp.Expr]) -> str:

@@ -72,6 +72,7 @@ def test_random_differs_by_row(con):
         ("{'a': 1}.b", engine.BindError, 'no field "b"'),
         ("repeat('ab', 9000000000)", engine.DataError, "2 GiB"),
         ("range(9000000000)", engine.DataError, "elements"),
+        ("~1 + 1", engine.UnsupportedError, "parentheses"),
         ("error('stop')", engine.DataError, "stop"),
     ],
 )
@@ -98,7 +99,7 @@ def test_no_function_of_duckdb_is_called_a_misspelling_or_crashes_on_null(con, o
         "a IS NOT NULL, a NOT IN (1, 2), a BETWEEN 1 AND 2, a = 1 AND a < 2 OR NOT a > 3",
         "CASE a WHEN 1 THEN 2 END, ifnull(a, 2), nullif(a, 2), a IS DISTINCT FROM 2, t.a + 1",
         "s NOT ILIKE 'b', s LIKE 'b' ESCAPE 'c', s || s, trim(LEADING 'a' FROM s), left(s, 1)",
-        "DATE '2020-01-01' + INTERVAL 1 DAY, [1][1:2], {'x': a}, (a, s), a IN (SELECT 1)",
+        "DATE '2020-01-01' + INTERVAL 1 DAY, [1][1:2], {'x': a}, (a, s), a IN (SELECT abs(a))",
         "count(*), count(DISTINCT a), SUM(a) FILTER (WHERE a > 0), list(s ORDER BY a DESC)",
         "sum(a) OVER (PARTITION BY s ORDER BY a ROWS BETWEEN 1 PRECEDING AND CURRENT ROW)",
     ],
