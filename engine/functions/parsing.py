@@ -33,6 +33,7 @@ from engine.functions.calendar import (
     dates_of,
     interval_fits,
     intervals,
+    longs,
     ticks_per_day,
     total_ticks,
 )
@@ -145,11 +146,13 @@ def _in_digits(vector: Vector, target: SqlType) -> Vector:
     if target is types.DATE:
         return Numbers(target, days, valid)
     ticks = nanos if target is types.TIMESTAMP_NS else nanos // 1000
-    if target is not types.TIMESTAMPTZ:
-        return narrowed(total_ticks(ticks_per_day(target), days, ticks), target).masked(valid)
-    moments = narrowed(total_ticks(DAY, days, ticks - offset * SECOND), target)
+    has_zone = target is types.TIMESTAMPTZ
+    total = total_ticks(ticks_per_day(target), days, ticks - has_zone * offset * SECOND)
+    moments = narrowed(total, target)
+    # The day's start must fit too, and the greatest number stands for infinity.
+    valid &= (days > -(2**63) // ticks_per_day(target)) & (longs(moments) < target.limits[1])
     valid &= True if moments.valid is None else moments.valid
-    if zone.any():
+    if has_zone and zone.any():
         names = cut(VARCHAR, data, zone, np.where(zone > 0, offsets[1:], 0))
         moments = _in_zone(names, moments)
     return moments.masked(valid)
