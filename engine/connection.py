@@ -18,6 +18,7 @@ from engine.optimizer.phases import Extensions
 from engine.result import Result
 from engine.session import Session
 from engine.sql.bind_statement import bind_statements
+from engine.sql.statement import Parameters
 from engine.validate.report import Report
 from engine.validate.runner import validate
 from engine.viewer.page import Page, plan_page
@@ -80,21 +81,19 @@ class Connection:
         """
         create_function(self.session.catalog.functions, name, function, args, returns)
 
-    def sql(self, sql: str, parameters: Sequence[Any] = ()) -> Result:
+    def sql(self, sql: str, parameters: Parameters = ()) -> Result:
         """Run statements; return the last one's result. `?` and `$1` stand for `parameters`."""
         with self._reporting(sql):
             statements = bind_statements(sql, self.session.catalog, parameters)
             last = [run(statement, self.session) for statement in statements][-1]
         return Result.of(pa.Table.from_batches([], pa.schema([]))) if last is None else last
 
-    def explain(self, sql: str, parameters: Sequence[Any] = (), *, analyze: bool = False) -> str:
+    def explain(self, sql: str, parameters: Parameters = (), *, analyze: bool = False) -> str:
         """A query's physical plan, in Drill's layout. `analyze` runs it, and adds what happened."""
         with self._reporting(sql):
             return plan_text(self.session, self.session.bind(sql, parameters), analyze)
 
-    def explain_html(
-        self, sql: str, parameters: Sequence[Any] = (), *, analyze: bool = False
-    ) -> Page:
+    def explain_html(self, sql: str, parameters: Parameters = (), *, analyze: bool = False) -> Page:
         """A query's plan and search as one page, to `save` or to show in a notebook."""
         with self._reporting(sql):
             return plan_page(self.session, sql, parameters, analyze=analyze)
@@ -102,7 +101,7 @@ class Connection:
     def validate(
         self,
         sql: str,
-        parameters: Sequence[Any] = (),
+        parameters: Parameters = (),
         *,
         max_plans: int = 50,
         seed: int = 0,

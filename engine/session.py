@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 import pyarrow as pa
 
@@ -19,6 +18,7 @@ from engine.result import Result
 from engine.settings.definition import Settings
 from engine.settings.execution import PARTITIONS
 from engine.sql.bind_statement import bind_statements
+from engine.sql.statement import Parameters
 from engine.sql.statements.query import Query
 
 
@@ -29,7 +29,7 @@ class Session:
         self.catalog.settings = lambda: self.settings
         self.closed = False
 
-    def bind(self, sql: str, parameters: Sequence[Any] = ()) -> Screen:
+    def bind(self, sql: str, parameters: Parameters = ()) -> Screen:
         """The logical plan of a single query."""
         match list(bind_statements(sql, self.catalog, parameters)):
             case [Query(plan)]:

@@ -17,7 +17,7 @@ class StringWords:
 
     def __init__(self, vector: Vector) -> None:
         if isinstance(vector, Coded):
-            vector, self._places = vector.dictionary, vector.codes.astype(np.int32, copy=False)
+            self._places, vector = vector.codes.astype(np.int32, copy=False), vector.dictionary
         else:
             self._places = all_rows(len(vector))
         self._offsets, self._data = string_parts(vector)
