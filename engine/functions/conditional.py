@@ -5,19 +5,15 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 
-import numpy as np
-
 from engine.columns.batch import Batch
-from engine.columns.combine import interleave
-from engine.columns.rows import true_rows
-from engine.columns.vector import Numbers, Vector, both
+from engine.columns.combine import choose
+from engine.columns.vector import Vector, both
 from engine.errors import DataError
 from engine.functions.casts import cast_vector
 from engine.functions.coerce import cast, common_type
 from engine.functions.comparison import compare, null_mask
 from engine.functions.evaluate import Evaluator
 from engine.functions.registry import Lenient, Signature, macro, scalar
-from engine.kernels.jit import Array
 from engine.plan.expr import Call, Expr, Literal
 from engine.types import BOOLEAN, NULL, VARCHAR, SqlType
 
@@ -63,23 +59,14 @@ def null_if(_type: SqlType, value: Vector, other: Vector) -> Vector:
     return value.masked(~equal | null_mask(other))
 
 
-def _extreme(name: str, type: SqlType, *values: Vector) -> Vector:
+def _extreme(name: str, _type: SqlType, *values: Vector) -> Vector:
     def better(best: Vector, other: Vector) -> Vector:
         wins = compare(name, other, best)
         if both(best.valid, other.valid) is not None:
             wins = (wins | null_mask(best)) & ~null_mask(other)
-        return _either(type, wins, other, best)
+        return choose(wins, other, best)
 
     return functools.reduce(better, values)
-
-
-def _either(type: SqlType, mask: Array, chosen: Vector, other: Vector) -> Vector:
-    if type.is_counted or type.is_float:
-        a, b = chosen.operand, other.operand
-        if both(chosen.valid, other.valid) is None and a.dtype.kind == b.dtype.kind:
-            return Numbers(type, np.where(mask, a, b))
-    rows, rest = true_rows(mask), true_rows(~mask)
-    return interleave(type, len(mask), [(rows, chosen.take(rows)), (rest, other.take(rest))])
 
 
 for _name, _test in (("least", "<"), ("greatest", ">")):

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from engine.columns import widths
 from engine.columns.batch import Batch
-from engine.columns.combine import concat, interleave
+from engine.columns.combine import choose, concat, interleave
 from engine.columns.convert import from_arrow
 from engine.columns.rows import all_rows, gather, true_rows
 from engine.columns.vector import (
@@ -23,6 +23,7 @@ from engine.columns.vector import (
     booleans,
     both,
     constant,
+    is_boxed,
     is_true,
 )
 from engine.errors import BindError, DataError
@@ -36,6 +37,7 @@ from engine.plan.expr import Call, Column, Expr, Literal
 from engine.types import SqlType
 
 _SPARSE_SHARE = 1 / 16
+_FEW_BRANCHES = 5
 _NULL_AT_INFINITY = ("last_day", "dayname", "monthname")
 
 
@@ -101,10 +103,16 @@ class Evaluator:
 
     def _case(self, call: Call) -> Vector:
         """Each result is computed only for the rows that choose it, so no other row can raise."""
+        conditions, results = call.args[:-1:2], (*call.args[1::2], call.args[-1])
+        if _can_blend(results) and all(map(is_plain_test, conditions[1:])):
+            blend = self(results[-1])
+            for condition, result in zip(conditions[::-1], results[-2::-1], strict=True):
+                blend = choose(is_true(self(condition)), self(result), blend)
+            return blend
         parts: list[tuple[Array, Vector]] = []
         rows, rest = all_rows(self._batch.rows), self._batch
-        for condition, result in zip(call.args[:-1:2], call.args[1::2], strict=True):
-            mask = is_true(Evaluator(rest)(condition))
+        for condition, result in zip(conditions, results, strict=False):
+            mask = is_true((Evaluator(rest) if parts else self)(condition))
             chosen, others = true_rows(mask), true_rows(~mask)
             if len(chosen):
                 parts.append((gather(rows, chosen), Evaluator(rest.take(chosen))(result)))
@@ -116,6 +124,9 @@ class Evaluator:
         return parts[0][1] if len(parts) == 1 else interleave(call.type, self._batch.rows, parts)
 
     def _coalesce(self, call: Call) -> Vector:
+        if len(call.args) == 2 and _can_blend(call.args[1:]):
+            value, other = map(self, call.args)
+            return value if (present := value.valid) is None else choose(present, value, other)
         parts: list[tuple[Array, Vector]] = []
         rows, rest = all_rows(self._batch.rows), self._batch
         for arg in call.args:
@@ -125,10 +136,16 @@ class Evaluator:
                     return vector
                 parts.append((rows, vector))
                 break
-            present, absent = true_rows(valid), true_rows(~valid)
-            parts.append((gather(rows, present), vector.take(present)))
+            kept, absent = true_rows(valid), true_rows(~valid)
+            parts.append((gather(rows, kept), vector.take(kept)))
             rows, rest = gather(rows, absent), rest.take(absent)
         return interleave(call.type, self._batch.rows, parts)
+
+
+def _can_blend(results: Sequence[Expr]) -> bool:
+    """Whether they are a few numbers that cannot raise, so that no rows need be set aside."""
+    are_plain = all(isinstance(each, Column | Literal) for each in results)
+    return are_plain and len(results) <= _FEW_BRANCHES and not is_boxed(results[0].type)
 
 
 def select(batch: Batch, conjuncts: Sequence[Expr]) -> Batch:

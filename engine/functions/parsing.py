@@ -140,6 +140,7 @@ def _in_digits(vector: Vector, target: SqlType) -> Vector:
     days, valid = dates_of(year, month, day)
     valid &= form == reading.DATED
     if target is types.TIME:
+        valid &= np.abs(days) <= 2**63 // DAY
         # With a date, 24:00 is the start of the next day.
         micros = np.where(valid, nanos // 1000 % DAY, nanos // 1000)
         return Numbers(target, micros.clip(0), valid | (form == reading.CLOCK_ONLY) & (zone == 0))

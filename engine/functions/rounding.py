@@ -101,7 +101,7 @@ def _beyond(rest: Vector, limit: int) -> Array:
 
 def _half_even(kept: Vector, rest: Vector, unit: int) -> Array:
     odd = signs(exact.remainder(HUGEINT, kept, exact.whole(2, len(kept)))) != 0
-    return _beyond(rest, unit // 2) | _beyond(rest, unit // 2 - 1) & odd
+    return np.asarray(_beyond(rest, unit // 2) | _beyond(rest, unit // 2 - 1) & odd)
 
 
 scalar("round", typer=_to_digits, doc="To so many digits, or none; halves go away from zero.")(
