@@ -139,7 +139,9 @@ class Partitions:
         if distance.valid is not None and not distance.valid.all():
             raise DataError("the offset of a window frame cannot be NULL")
         steps = distance.operand.astype(np.int64)
-        return np.asarray(np.clip(steps, -self.batch.rows - 1, self.batch.rows + 1))
+        if (steps < 0).any():
+            raise DataError("the offset of a window frame cannot be negative")
+        return np.asarray(np.minimum(steps, self.batch.rows + 1))
 
     def _by_value(self, edge: Edge, is_end: bool) -> Array:
         assert edge.key is not None and edge.distance is not None

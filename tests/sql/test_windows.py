@@ -76,6 +76,7 @@ def test_answer(small, sql):
         ("FROM t WHERE rank() OVER () > 1", "not allowed"),
         ("SELECT sum(rank() OVER ()) OVER () FROM t", "nested"),
         ("SELECT sum(v) OVER w FROM t", "does not exist"),
+        ("SELECT sum(v) OVER (ORDER BY id ROWS -1 PRECEDING) FROM t", "negative"),
         ("SELECT ntile(0) OVER () FROM t", "greater than zero"),
         ("SELECT sum(v) OVER (ORDER BY k, id RANGE 1 PRECEDING) FROM t", "exactly one"),
     ],
