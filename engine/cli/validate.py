@@ -37,7 +37,8 @@ def run(con: Connection, query: str, as_json: bool, html: Path | None, **options
         messages.report(StorageError(f"{query} has no .sql files"))
         return _Status.ERROR
 
-    statuses, entries = set(), []
+    statuses: set[_Status] = set()
+    entries: list[dict[str, Any]] = []
     for source in sources:
         name = source.stem if isinstance(source, Path) else "query"
         try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from engine.errors import Error
 from engine.plan.logical import Limit, Project, Screen
+from engine.sql.statement import Parameters
 from engine.validate.compare import ROUNDING, Mismatch, mismatch, mismatch_among_ties
 from engine.validate.values import EXACT, Array, Tolerance, joined, plain, row_numbers
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 _ROWS_PAST_THE_LIMIT = (1_000, 100_000, 10_000_000)
 # Tighter than ROUNDING, since the order within a tie goes unchecked.
 _TIE = Tolerance(1e-11)
+_PARAMETER = re.compile(r'"identifier": "(\w+)"')
 _ESTIMATING_CALL = re.compile(r'"function_name": "((?:approx|reservoir)_\w+)"')
 
 
@@ -42,7 +44,7 @@ class Reference:
     """Rows that tie under ORDER BY may come in any order, and any of them may fill a LIMIT."""
 
     def __init__(
-        self, oracle: Oracle, sql: str, query: Screen, parameters: Sequence[Any] = ()
+        self, oracle: Oracle, sql: str, query: Screen, parameters: Parameters = ()
     ) -> None:
         self._oracle, self._sql, self._query = oracle, sql, query
         self._parameters = parameters
@@ -132,9 +134,15 @@ class Reference:
         if hidden:
             node["select_list"] = node["select_list"] + hidden
         tree = json.dumps({"error": False, "statements": [{"node": node}]})
-        kept = len(self._parameters) - json.dumps(limit).count('"VALUE_PARAMETER"')
-        sql = f"{self._convert('json_deserialize_sql', tree)} LIMIT {count}"
-        return self._oracle.answer(sql, self._parameters[:kept])
+        given = self._parameters
+        values = (
+            given if isinstance(given, Mapping) else {str(n): v for n, v in enumerate(given, 1)}
+        )
+        # DuckDB refuses values that only the LIMIT used.
+        used = {name: values[name] for name in _PARAMETER.findall(tree)}
+        return self._oracle.answer(
+            f"{self._convert('json_deserialize_sql', tree)} LIMIT {count}", used
+        )
 
     def _runs(self, ranking: _Ranking, actual: pa.Table, start: int, tie: Tolerance) -> Array:
         """A rising number for each run of rows that tie."""

@@ -8,12 +8,12 @@ import importlib
 import importlib.util
 import itertools
 import math
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from engine.errors import Error, SettingError
 from engine.optimizer.phases import Optimized
 from engine.session import Session
+from engine.sql.statement import Parameters
 from engine.validate.blame import Blamer
 from engine.validate.compare import Mismatch
 from engine.validate.field import Field
@@ -37,7 +37,7 @@ _MOST_PLANS = 100_000
 def validate(
     session: Session,
     sql: str,
-    parameters: Sequence[Any] = (),
+    parameters: Parameters = (),
     *,
     max_plans: int = 50,
     seed: int = 0,

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 from xml.etree.ElementTree import Element, tostring
 
 from engine.errors import StorageError
@@ -15,6 +14,7 @@ from engine.plan.fragment import Fragment
 from engine.plan.measures import amount, bytes_exchanged, duration, elapsed, size
 from engine.plan.profile import QueryProfile
 from engine.session import Session
+from engine.sql.statement import Parameters
 from engine.viewer.graph import graph
 from engine.viewer.markup import clipped, tag
 from engine.viewer.rivals import Rivals, comparison
@@ -44,7 +44,7 @@ class Page:
 
 
 def plan_page(
-    session: Session, sql: str, parameters: Sequence[Any] = (), *, analyze: bool = False
+    session: Session, sql: str, parameters: Parameters = (), *, analyze: bool = False
 ) -> Page:
     """The page for a query's chosen plan. `analyze` runs it."""
     optimized = session.optimize(session.bind(sql, parameters))

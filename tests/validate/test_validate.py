@@ -251,6 +251,8 @@ def test_no_false_alarm(session, sql):
 def test_parameters(session):
     sql = "SELECT sale FROM sales WHERE sale > ? ORDER BY shop LIMIT ?"
     assert all(plan.ok for plan in validate(session, sql, [7, 4], max_plans=4).plans)
+    sql = "SELECT sale FROM sales WHERE sale > $least ORDER BY shop LIMIT $most"
+    assert all(plan.ok for plan in validate(session, sql, {"least": 7, "most": 4}).plans)
 
 
 @pytest.mark.parametrize(
