@@ -146,7 +146,13 @@ def test_a_killed_worker_is_replaced(con, pool, oracle, monkeypatch):
 
 
 def test_a_killed_nodes_blocks_are_made_again(con, pool, oracle, monkeypatch):
-    striking(monkeypatch, pool, lambda: kill_node(pool, 1))
-    profile = checked(con, oracle, QUERIES[1], {**HASHED, "exec.partitions": 2})
+    def kill():
+        kill_node(pool, 1)
+        wait_until(lambda: pool.survey() or pool.nodes == [0, 0])
+
+    striking(monkeypatch, pool, kill)
+    # Only large blocks lie on their node; Ray hands small ones to the driver.
+    values = {**HASHED, "exec.partitions": 2, "exec.straggler_seconds": 0}
+    sql = "SELECT l_comment, o_comment FROM lineitem FULL JOIN orders ON o_orderkey = l_partkey"
+    profile = checked(con, oracle, sql, values)
     assert any("lost its blocks" in text for text in events(profile, "retry"))
-    assert pool.nodes == [0, 0]

@@ -36,6 +36,8 @@ _CONFIG = {
     "prestart_worker_first_driver": False,
     # Nothing reads these, and each task would pay for them.
     "enable_metrics_collection": False,
+    "event_stats": False,
+    "event_stats_print_interval_ms": -1,
     "task_events_report_interval_ms": 0,
     # By default, a dead node goes unnoticed for 16 s.
     "health_check_initial_delay_ms": 0,
