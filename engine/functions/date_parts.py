@@ -299,6 +299,8 @@ def _boundaries_between(name: str, start: Vector, end: Vector) -> Vector:
     before, after = Moments(start), Moments(end)
     if _part(name) == "isoyear":
         return Numbers(BIGINT, after.thursday.year - before.thursday.year)
+    if _part(name) == "yearweek" and start.type is TIMESTAMPTZ:
+        return Numbers(BIGINT, (after.monday - before.monday) // 7)
     months, days, micros = _length_for(name, start)
     if months > 12:
         counts = [truncated(at.year, months // 12) for at in (before, after)]
@@ -319,10 +321,14 @@ def _units_between(name: str, start: Vector, end: Vector) -> Vector:
         return Numbers(
             BIGINT, truncated(longs(exact.subtract(BIGINT, end, start)), days * DAY + micros)
         )
-    sign, before, after = _in_order(start, end)
-    day = np.minimum(before.day, first_days(after.months + 1) - first_days(after.months))
-    short = after.day * DAY + after.micros < day * DAY + before.micros
-    return Numbers(BIGINT, sign * ((after.months - before.months - short) // months))
+    sign, origin, goal = _in_order(start, end)
+    heading: Array | int = 1
+    if start.type is TIMESTAMPTZ:
+        # With a zone, DuckDB counts from the start, also backwards; without, from the earlier.
+        origin, goal, heading = Moments(start), Moments(end), sign
+    day = np.minimum(origin.day, first_days(goal.months + 1) - first_days(goal.months))
+    short = heading * ((goal.day - day) * DAY + goal.micros - origin.micros) < 0
+    return Numbers(BIGINT, sign * ((heading * (goal.months - origin.months) - short) // months))
 
 
 def _length_for(name: str, moment: Vector) -> tuple[int, int, int]:
