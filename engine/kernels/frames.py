@@ -6,7 +6,9 @@ from engine.kernels.jit import Array, kernel
 
 
 @kernel("in i8, in i8, in i4, in i4, b1, out i4")
-def search(keys: Array, wanted: Array, starts: Array, stops: Array, after: bool, out: Array) -> None:
+def search(
+    keys: Array, wanted: Array, starts: Array, stops: Array, after: bool, out: Array
+) -> None:
     """Between each start and stop, the first key that reaches, or is `after`, the wanted one."""
     for row in range(len(wanted)):
         low, high, value = starts[row], stops[row], wanted[row]

@@ -16,7 +16,9 @@ from engine.plan.fragment import Step
 
 # Gives some rows, and the column at each place of them.
 _Source = Callable[[], tuple[list[Batch], dict[int, Column]]]
-_SOURCES: weakref.WeakKeyDictionary[Pipeline, dict[int | str, _Source]] = weakref.WeakKeyDictionary()
+_SOURCES: weakref.WeakKeyDictionary[Pipeline, dict[int | str, _Source]] = (
+    weakref.WeakKeyDictionary()
+)
 
 
 @produce.register
@@ -56,7 +58,9 @@ def _(node: sharing.RecursiveUnionPrel, step: Step, pipeline: Pipeline) -> Itera
     with contextlib.ExitStack() as spools:
         for spool in step.inputs[1].walk():
             if isinstance(spool.node, sharing.SpoolPrel) and spool.label not in _sources(pipeline):
-                source = _computed_once(pipeline, spool.inputs[0], dict(enumerate(spool.node.columns)), step)
+                source = _computed_once(
+                    pipeline, spool.inputs[0], dict(enumerate(spool.node.columns)), step
+                )
                 spools.enter_context(_offered(pipeline, spool.label, source))
         rows = round(0)
         while rows.rows:

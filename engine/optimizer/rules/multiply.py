@@ -25,7 +25,11 @@ def filter_multiply_transpose(_: Context, filter: Filter, below: Rel) -> Iterato
 @rule(Pattern(Repeat))
 def repeat_prule(search: Search, repeat: Repeat) -> Iterator[Rel]:
     """The tasks divide a long series among them."""
-    if isinstance(repeat.count, Literal) and not repeat.input.columns and not search.is_small(repeat):
+    if (
+        isinstance(repeat.count, Literal)
+        and not repeat.input.columns
+        and not search.is_small(repeat)
+    ):
         yield RepeatPrel(search.require(repeat.input, BROADCAST), repeat.count, repeat.number, True)
         return
     for input in search.placements(repeat.input):
