@@ -75,6 +75,8 @@ def test_nothing_is_left_after_closing_or_after_the_driver_is_killed(tpch, envir
             folder = Path(driver.stdout.readline().strip())
             processes = psutil.Process(driver.pid).children(recursive=True)
             assert folder.name.startswith("tephra-") and len(processes) > 3
+            logs = (path for path in folder.glob("*/session_2*/logs/*") if path.is_file())
+            assert 0 < sum(path.stat().st_size for path in logs) < 2**20
             return folder, processes
 
         folder, processes = open_cluster()

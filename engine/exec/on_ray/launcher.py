@@ -37,7 +37,8 @@ _CONFIG = {
     # Nothing reads these, and each task would pay for them.
     "enable_metrics_collection": False,
     "event_stats": False,
-    "event_stats_print_interval_ms": -1,
+    # Once a day. With -1, which is meant for never, the control server logs without pause.
+    "event_stats_print_interval_ms": 86_400_000,
     "task_events_report_interval_ms": 0,
     # By default, a dead node goes unnoticed for 16 s.
     "health_check_initial_delay_ms": 0,
