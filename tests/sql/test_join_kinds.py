@@ -55,3 +55,17 @@ def test_subquery_as_value_and_as_filter(db, test):
 
 def test_scalar_subquery_with_two_rows_raises(db):
     db.check_error("SELECT (SELECT v FROM large b WHERE b.k = a.k) FROM small a", "more than one")
+
+
+@pytest.mark.parametrize("value", ["NULL::BIGINT", "nullif(a.v, 4)", "a.v + 1"])
+@pytest.mark.parametrize(
+    "test",
+    [
+        "x NOT IN (SELECT v FROM large WHERE v > 9)",
+        "x > ANY (SELECT v FROM large WHERE v > 9)",
+        "(x, y) NOT IN (SELECT v, v FROM large)",
+    ],
+)
+def test_subquery_compared_with_a_value_computed_over_a_join(db, value, test):
+    rows = f"SELECT {value} AS x, b.v AS y FROM small a JOIN small b ON a.v = b.v"
+    db.check(f"SELECT y, {test} FROM ({rows})", variants=VARIANTS)

@@ -34,9 +34,21 @@ def join_push_expressions(_: Context, join: Join) -> Iterator[Rel]:
         assert isinstance(conjunct, Call)
         return conjunct.replace(args=tuple(columns))
 
-    conjuncts = tuple(map(on_columns, join.conjuncts))
-    if conjuncts != join.conjuncts:
-        yield keep(Join(inputs[0], inputs[1], join.kind, conjuncts, join.mark), join.columns)
+    def of_columns(test: Expr) -> Expr:
+        """Ordering the joins may have put a left column's definition in its place. The join looks
+        for NULLs in the columns that its test reads, and an expression makes its own."""
+        if test.columns <= join.left.column_set:
+            inputs[0], (column,) = as_columns(inputs[0], [test])
+            return column
+        return (
+            test.replace(args=tuple(map(of_columns, test.args))) if isinstance(test, Call) else test
+        )
+
+    conjuncts, mark = tuple(map(on_columns, join.conjuncts)), join.mark
+    if mark and mark.test:
+        mark = mark.replace(test=of_columns(mark.test))
+    if conjuncts != join.conjuncts or mark != join.mark:
+        yield keep(Join(inputs[0], inputs[1], join.kind, conjuncts, mark), join.columns)
 
 
 @rule(Pattern(Aggregate, where=lambda aggregate: any(call.distinct for call in aggregate.calls)))
