@@ -26,8 +26,8 @@ from engine.validate.compare import difference
 from engine.viewer.page import page_of
 from engine.viewer.subject import Subject
 
-_SCALE = 0.2
-_PARTS = 8
+SCALE = 0.2
+PARTS = 8
 _READING_SECONDS = 3
 _GLANCE_SECONDS = 0.001
 
@@ -39,7 +39,7 @@ def run(data: Path | None, workers: int | None, nodes: int | None = None) -> Non
     with engine.connect(workers=workers, nodes=nodes) as con:
         story = _Story(con, console) if nodes and nodes > 1 else None
         with console.status("generating TPC-H data"):
-            tpch.generate(data, _SCALE, _PARTS)
+            tpch.generate(data, SCALE, PARTS)
         con.register_dir(data)
         with console.status(f"starting {workers} workers"):
             con.sql("SELECT max(l_tax) FROM lineitem").to_arrow()
@@ -73,7 +73,7 @@ class _Story:
             self._oracles = importlib.import_module("engine.validate.oracle")
         except ModuleNotFoundError:
             raise engine.Error(
-                "the demo checks its answers with DuckDB", hint="pip install 'tephra-sql[demo]'"
+                "the demo checks its answers with DuckDB", hint="pip install duckdb"
             ) from None
 
     def tell(self, page: Path) -> None:

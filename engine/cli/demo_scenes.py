@@ -32,7 +32,13 @@ _HASHED = ("planner.enable_broadcast_join = false",)
 _EIGHT_WAYS = (*_HASHED, "exec.partitions = 8")
 
 PLANS = (
-    Scene("Two-phase aggregation: each worker sends one row a group, not its rows", _BY_SHIP_MODE),
+    Scene(
+        "Two-phase aggregation: each worker sends one row a group, not its rows",
+        """
+    SELECT l_shipdate, l_quantity, count(*) AS items, sum(l_extendedprice) AS sales
+    FROM lineitem GROUP BY l_shipdate, l_quantity ORDER BY sales DESC LIMIT 5
+    """,
+    ),
     Scene(
         "Broadcast join: the small side is copied, so the large side never moves",
         _BY_MANUFACTURER.format("= 7"),
