@@ -76,11 +76,6 @@ def prefetch(builder: Any, array: Any, index: Any) -> Any:
     return cgutils.true_bit
 
 
-@_instruction(types.boolean)
-def sum_overflows(builder: Any, left: Any, right: Any) -> Any:
-    return builder.extract_value(builder.sadd_with_overflow(left, right), 1)
-
-
 @_instruction(types.uint64)
 def folded_product(builder: Any, left: Any, right: Any) -> Any:
     """The two halves of the 128-bit product, combined by exclusive or."""
