@@ -50,7 +50,8 @@ def fault_after(pool, tasks, kind, chance):
 
     def submit_and_strike(*arguments):
         handed.append(submit(*arguments))
-        if len(handed) == tasks:
+        # A victim that is still being replaced after the last fault cannot be struck.
+        if len(handed) == tasks and pool.pids[victim]:
             time.sleep(delay)
             struck.append(not all(attempt.done.done() for attempt in handed))
             if kind == "kill node":
