@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from engine import types
 from engine.errors import BindError
+from engine.functions.casts import MICROS_PER_DAY
 from engine.functions.coerce import cast, implicit_cost
 from engine.functions.evaluate import fold
 from engine.functions.registry import call, is_volatile
@@ -22,7 +23,6 @@ from engine.sql.syntax import consume, name_of, unsupported
 from engine.types import BIGINT, HUGEINT, INTERVAL, TIMESTAMP, TIMESTAMPTZ
 
 TABLE_FUNCTIONS = ("range", "generate_series", "unnest")
-_MICROS_PER_DAY = 86_400 * 10**6
 
 
 def function_name(node: exp.Expr) -> str:
@@ -82,7 +82,7 @@ def _series(name: str, rel: Rel, args: list[Expr]) -> tuple[Rel, Column, Column]
     start, stop, step = map(_folded, map(cast, args, parameters))
     value = Column(name, type)
     if isinstance(step, Literal) and step.value is not None and not step.value.months:
-        micros = Literal(step.value.days * _MICROS_PER_DAY + step.value.nanoseconds // 1000, BIGINT)
+        micros = Literal(step.value.days * MICROS_PER_DAY + step.value.nanoseconds // 1000, BIGINT)
         return _evenly(rel, value, call("$ticks", start), call("$ticks", stop), micros, inclusive)
     return _stepwise(rel, value, (start, stop, step), inclusive.value)
 
