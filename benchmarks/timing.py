@@ -1,6 +1,6 @@
 """Time queries on Tephra and its peers, alternating, and check every answer against DuckDB's.
 
-Times run from SQL text to an Arrow table, so they include parsing and planning.
+Times run from SQL text to the last row, so they include parsing and planning.
 """
 
 import argparse
@@ -9,11 +9,10 @@ import re
 import statistics
 import time
 
-import duckdb
 import polars
 import psutil
+import routes
 
-import engine
 from engine.validate.oracle import Oracle
 from engine.validate.reference import Reference
 
@@ -28,39 +27,20 @@ def argument_parser(doc):
     add("--only", default="", metavar="PATTERN", help="of query names")
     add("--repeat", type=int, default=3, help="warm runs; the median counts")
     add("--peer", action="append", default=[], choices=PEERS[1:], help="besides DuckDB on Parquet")
+    add("--through", default="python", choices=routes.ROUTES, help="the interface to time")
     return parser
 
 
-def parquet_sources(folder):
-    tables = (path for path in sorted(folder.iterdir()) if not path.name.startswith(("_", ".")))
-    return {path.stem: f"{path}/*.parquet" if path.is_dir() else str(path) for path in tables}
-
-
-def open_tephra(stack, folder, workers, settings):
-    con = stack.enter_context(engine.connect(workers=workers))
-    con.register_dir(folder)
-    for setting in settings:
-        con.sql(f"SET {setting}")
-    return con
-
-
-def runner(con):
-    return lambda sql: con.sql(sql).to_arrow()
-
-
 def open_peer(stack, name, folder, options):
-    sources = parquet_sources(folder)
-    if name == "one-worker":
-        return runner(open_tephra(stack, folder, 1, options.set))
     if name == "polars":
-        context = polars.SQLContext({key: polars.scan_parquet(p) for key, p in sources.items()})
+        scans = {key: polars.scan_parquet(p) for key, p in routes.parquet_sources(folder).items()}
+        context = polars.SQLContext(scans)
         return lambda sql: context.execute(sql).collect(engine="streaming").to_arrow()
-    con = duckdb.connect(config={"autoinstall_known_extensions": False})
-    con.execute("SET enable_progress_bar = false")
-    for table, path in sources.items():
-        files = con.read_parquet(path)
-        files.create(table) if name == "duckdb-memory" else files.create_view(table)
-    return lambda sql: con.sql(sql).to_arrow_table()
+    if name == "one-worker":
+        single = routes.open_tephra(stack, folder, 1, options.set)
+        return lambda sql: single.sql(sql).to_arrow()
+    tables = routes.open_duckdb(folder, "TABLE")
+    return lambda sql: tables.sql(sql).to_arrow_table()
 
 
 def timed(run, sql):
@@ -73,13 +53,13 @@ def timed(run, sql):
     return time.perf_counter() - started, answer
 
 
-def measure(engines, sql, repeat, reference):
+def measure(route, peers, sql, repeat, reference):
     """Tephra's first time, each engine's median warm time, and any fault in Tephra's answers."""
-    rounds, fault = [], None
+    engines, rounds, fault = [route.tephra, route.duckdb, *peers], [], None
     for _ in range(repeat + 1):
         times, answers = zip(*[timed(run, sql) for run in engines], strict=True)
         rounds.append(times)
-        fault = fault or reference.difference(answers[0])
+        fault = fault or reference.difference(route.as_table(answers[0], reference.rows.schema))
     warm = [statistics.median(times) for times in zip(*(rounds[1:] or rounds), strict=True)]
     return rounds[0][0], warm, fault
 
@@ -99,15 +79,16 @@ def compare(queries, folder, options):
         print(f"{label:22}{''.join(f'{cell:>14}' for cell in cells)}  {remark}", flush=True)
 
     with contextlib.ExitStack() as stack:
-        con = open_tephra(stack, folder, options.workers, options.set)
-        engines = [runner(con), *(open_peer(stack, name, folder, options) for name in peers)]
+        con = routes.open_tephra(stack, folder, options.workers, options.set)
+        route = routes.ROUTES[options.through](stack, con, folder, options)
+        others = [open_peer(stack, name, folder, options) for name in options.peer]
         oracle = Oracle(con.session.catalog, plain=True)
         show("seconds", ["first", "warm", *(x for name in peers for x in (name, "ratio"))])
         for name, sql in queries.items():
             if not re.search(options.only, name):
                 continue
             reference = Reference(oracle, sql, con.session.bind(sql))
-            first, (ours, *theirs), fault = measure(engines, sql, options.repeat, reference)
+            first, (ours, *theirs), fault = measure(route, others, sql, options.repeat, reference)
             rows[name] = [first, ours, *(x for peer in theirs for x in (peer, ours / peer))]
             wrong, peak = wrong + bool(fault), max(peak, worker_memory())
             show(name, [f"{x:.3f}" for x in rows[name]], fault or "")
