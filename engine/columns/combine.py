@@ -9,7 +9,16 @@ import pyarrow as pa
 
 from engine.columns import widths
 from engine.columns.rows import all_rows, blank_rows, true_rows
-from engine.columns.vector import Boxed, Coded, Constant, Numbers, Vector, constant, is_boxed
+from engine.columns.vector import (
+    Boxed,
+    Coded,
+    Constant,
+    Lookup,
+    Numbers,
+    Vector,
+    constant,
+    is_boxed,
+)
 from engine.kernels.jit import Array
 from engine.types import SqlType
 
@@ -21,6 +30,9 @@ def concat(type: SqlType, parts: Sequence[Vector]) -> Vector:
         return constant(type, None).one.slice(0, 0)
     if len(parts) == 1:
         return parts[0]
+    if isinstance(first := parts[0], Constant):
+        if all(isinstance(part, Constant) and part.one is first.one for part in parts):
+            return Constant(first.one, sum(map(len, parts)))
     return _concat_boxed(type, parts) if is_boxed(type) else _concat_numbers(type, parts)
 
 
@@ -76,22 +88,26 @@ def _concat_numbers(type: SqlType, parts: Sequence[Vector]) -> Vector:
 
 def _concat_boxed(type: SqlType, parts: Sequence[Vector]) -> Vector:
     parts = [part.spread() if isinstance(part, Constant) else part for part in parts]
-    coded = [part for part in parts if isinstance(part, Coded)]
-    dictionaries = {id(part.dictionary): part.dictionary for part in coded}
+    sources = [part.dictionary if isinstance(part, Coded) else part for part in parts]
+    dictionaries = {id(source): source for source in sources}
+    # Each task of a broadcast join sends its own copy of the same dictionary.
+    if isinstance(first := sources[0], Lookup) and first.type.is_bytes:
+        lookups = (each for each in dictionaries.values() if isinstance(each, Lookup))
+        copies = {id(each) for each in lookups if each is first or each.array.equals(first.array)}
+        sources = [first if id(source) in copies else source for source in sources]
+        dictionaries = {id(source): source for source in sources}
     rows = sum(map(len, parts))
-    if len(coded) < len(parts) or (
-        len(dictionaries) > 1 and 2 * sum(map(len, dictionaries.values())) > rows
-    ):
+    if len(dictionaries) > 1 and 2 * sum(map(len, dictionaries.values())) > rows:
         return Boxed(type, pa.concat_arrays([part.array for part in parts]))
     starts, size = {}, 0
     for key, dictionary in dictionaries.items():
         starts[key], size = size, size + len(dictionary)
     codes, done = blank_rows(rows), 0
-    for part in coded:
-        start = np.int32(starts[id(part.dictionary)])
-        np.add(part.codes, start, out=codes[done : done + len(part)])
+    for part, source in zip(parts, sources, strict=True):
+        own = part.codes if isinstance(part, Coded) else all_rows(len(part))
+        np.add(own, np.int32(starts[id(source)]), out=codes[done : done + len(part)])
         done += len(part)
     if len(dictionaries) == 1:
-        return Coded(codes, coded[0].dictionary)
+        return sources[0].take(codes)
     arrays = [dictionary.array for dictionary in dictionaries.values()]
     return Coded(codes, Boxed(type, pa.concat_arrays(arrays)))

@@ -75,6 +75,9 @@ def group_rows(keys: Sequence[Vector], rows: int) -> Groups:
         return Groups.single(rows)
     if not rows:
         return Groups.apart(0)
+    keys = [key for key in keys if not isinstance(key, Constant)]
+    if not keys:
+        return Groups.single(rows)
     cheap = [key for key in keys if not _needs_hashing(key)] or [keys[0]]
     groups = _number([encode_column(key)[0] for key in cheap])
     # Names and addresses usually follow from an id beside them. Checking that beats hashing them.
@@ -86,8 +89,7 @@ def group_rows(keys: Sequence[Vector], rows: int) -> Groups:
 
 
 def _needs_hashing(key: Vector) -> bool:
-    few_values = isinstance(key, Constant) or (isinstance(key, Coded) and key.saves_work)
-    return key.type.is_bytes and not few_values
+    return key.type.is_bytes and not (isinstance(key, Coded) and key.saves_work)
 
 
 def _is_constant_within(groups: Groups, key: Vector) -> bool:
@@ -97,7 +99,24 @@ def _is_constant_within(groups: Groups, key: Vector) -> bool:
     return key.valid is None and bool(equal_strings(key, all_rows(len(key)), key, leaders).all())
 
 
+def _without_dependents(columns: Sequence[Digits]) -> Sequence[Digits]:
+    """A product's brand and category follow from the product, and would only widen the key."""
+    rows = len(columns[0].values)
+    leaders = [column for column in columns if _FEW_KEYS // 16 < column.span <= rows // 2]
+    if not leaders or math.prod(column.span for column in columns) <= 16 * rows:
+        return columns
+    leader = max(leaders, key=lambda column: column.span)
+    places = at_least(leader.values, 4)
+
+    def follows(column: Digits) -> bool:
+        values, seen = at_least(column.values, 4), np.zeros(leader.span, np.int64)
+        return numbering.determines(places, leader.low, values, column.low, seen)
+
+    return [column for column in columns if column is leader or not follows(column)]
+
+
 def _number(columns: Sequence[Digits]) -> Groups:
+    columns = _without_dependents(columns)
     few = len(columns) > 1 and math.prod(column.span for column in columns) <= _FEW_KEYS
     digits = _pack_few(columns) if few else pack(columns)[0]
     rows = len(digits.values)

@@ -48,6 +48,11 @@ def ordinals(vector: Vector) -> Array:
     return ranks
 
 
+def leading_words(key: Vector, direction: Direction) -> Array:
+    """Integers that ascend in `direction`, and may be equal where the values are not."""
+    return next(_Tied().words(key, direction), np.zeros(len(key), np.int8))
+
+
 def contenders(key: Vector, direction: Direction, count: int) -> Array:
     """A mask of the rows that may be among the first `count`, judged by the first key alone."""
     mask, tied = np.zeros(len(key), np.bool_), _Tied()

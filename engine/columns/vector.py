@@ -7,6 +7,7 @@ knows a shortcut for one form asks `isinstance`.
 
 from __future__ import annotations
 
+import itertools
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -22,6 +23,8 @@ from engine.kernels.jit import Array
 from engine.types import SqlType
 
 INTERVAL_PARTS = np.dtype([("months", "<i4"), ("days", "<i4"), ("nanos", "<i8")])
+# To pick strings out one by one takes so many times as long as to copy them in bulk.
+_PICKING_COST = 8
 
 
 class Vector(ABC):
@@ -214,6 +217,29 @@ class Boxed(Vector):
         )
 
 
+class Lookup(Boxed):
+    """A dictionary that batch after batch points into, as they do into a join's build side.
+
+    Nobody knows beforehand how many will. So their values are copied out, as from any other, until
+    that would cost more than to keep the dictionary whole.
+    """
+
+    __slots__ = ("_copied", "number")
+    _NUMBERS = itertools.count()
+
+    def __init__(self, values: Boxed, copied: int = 0) -> None:
+        super().__init__(values.type, values.array)
+        self._copied, self.number = copied, next(self._NUMBERS)
+
+    def copy(self, rows: Array) -> Vector:
+        self._copied += len(rows)
+        return super().copy(rows)
+
+    def is_worth_keeping(self, rows: int, holders: int = 1) -> bool:
+        """Whether it is, for so many holders, each of which is about to get `rows` rows."""
+        return _PICKING_COST * (self._copied + rows * holders) >= len(self) * holders
+
+
 class Coded(Vector):
     """Row numbers into a dictionary, which may hold NULLs, repeats and unused values."""
 
@@ -238,7 +264,10 @@ class Coded(Vector):
 
     @property
     def nbytes(self) -> int:
-        return self.codes.nbytes + self.dictionary.nbytes
+        size, entries = self.dictionary.nbytes, len(self.dictionary)
+        if isinstance(self.dictionary, Lookup) and len(self) < entries:
+            size = size * len(self) // entries
+        return self.codes.nbytes + size
 
     def flat(self) -> Vector:
         # A cached column must not grow, so only one that is a passing selection keeps its copy.
@@ -247,6 +276,8 @@ class Coded(Vector):
         return flat
 
     def compact(self) -> Vector:
+        if isinstance(self.dictionary, Lookup) and self.dictionary.is_worth_keeping(len(self)):
+            return self
         return self if self.saves_work else self.flat()
 
     @property
@@ -298,6 +329,13 @@ class Constant(Vector):
 
     def item(self, row: int) -> Any:
         return self.one.item(0)
+
+
+def for_lookups(vector: Vector) -> Vector:
+    """The same column, for many batches to take their rows from."""
+    if isinstance(vector, Coded):
+        return Coded(vector.codes, Lookup(vector.dictionary))
+    return Lookup(vector) if isinstance(vector, Boxed) else vector
 
 
 def is_boxed(type: SqlType) -> bool:

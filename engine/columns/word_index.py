@@ -53,6 +53,11 @@ def index_words(words: Array, bounds: Bounds, spare_bits: int = 0) -> WordIndex:
     return _HashTable(words)
 
 
+def population(distinct: int, draws: int) -> int:
+    """About how many equally likely values would repeat so seldom. Too few, if most draws do."""
+    return draws * draws // (2 * (draws - distinct) + 1)
+
+
 def scatter_ids(length: int, rows: Array, ids: Array) -> Array:
     if len(rows) == length:
         return ids
@@ -97,8 +102,7 @@ class _HashTable(WordIndex):
         self._table = _empty_table(min(_FIRST_TABLE_SLOTS, 4 * len(words)))
         row, self.count = numbering.insert_keys(words, 0, self._table, 0, self._ids)
         while row < len(words):
-            # If nearly every word has been new, expect that of the rest, and grow just once.
-            expected = len(words) if self.count > 0.9 * row else min(len(words), 4 * self.count)
+            expected = min(len(words), max(4 * self.count, population(self.count, row)))
             full, self._table = self._table, _empty_table(2 * expected)
             numbering.move_keys(full, self._table)
             row, self.count = numbering.insert_keys(words, row, self._table, self.count, self._ids)

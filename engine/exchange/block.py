@@ -17,6 +17,7 @@ from engine.columns.vector import (
     Boxed,
     Coded,
     Constant,
+    Lookup,
     Numbers,
     Vector,
     arrow_array,
@@ -26,7 +27,7 @@ from engine.columns.vector import (
 )
 from engine.types import SqlType
 
-# A row count and an IPC stream.
+# A row count and an IPC stream. A part without rows is a dictionary for the parts after it.
 Part = tuple[int, pa.Buffer]
 # Takes parts out of this process's memory. What it returns reads them back, any number of times.
 Store = Callable[[list[Part]], Iterable[Part]]
@@ -44,16 +45,19 @@ class Block:
     parts: list[Part] = field(default_factory=list)
     rows: int = 0
     nbytes: int = 0
+    siblings: int = 0
+    """Among how many blocks the rows are divided, if its parts may share their dictionaries."""
+    _lookups: dict[int, int] = field(default_factory=dict)
+    """For a column, the number of the last dictionary that it got."""
 
     def append(self, batch: Batch, labels: Sequence[Label]) -> int:
         """Returns the number of bytes added."""
         if not batch.rows:
             return 0
-        stream = encode(batch.vectors(labels))
-        self.parts.append((batch.rows, stream))
-        self.rows += batch.rows
-        self.nbytes += stream.size
-        return int(stream.size)
+        before = self.nbytes
+        arrays = list(itertools.starmap(self._column, enumerate(batch.vectors(labels))))
+        self._add(batch.rows, arrays, [""] * len(arrays))
+        return self.nbytes - before
 
     def stow(self, store: Store) -> None:
         if self.parts:
@@ -61,24 +65,36 @@ class Block:
             self.parts = []
 
     def batches(self, labels: Sequence[Label]) -> Iterator[Batch]:
+        """Their vectors lie in the parts' own memory."""
+        lookups: list[Lookup | None] = [None] * len(labels)
         for rows, stream in itertools.chain(*self.stowed, self.parts):
-            yield Batch.of(rows, labels, decode(stream, [label.type for label in labels]))
+            record = pa.ipc.open_stream(stream).read_next_batch()
+            if rows:
+                column_types = (label.type for label in labels)
+                yield Batch.of(rows, labels, map(_unpacked, record.columns, column_types, lookups))
+            else:
+                place = int(record.schema.names[0])
+                lookups[place] = Lookup(Boxed(labels[place].type, record[0]), copied=len(record))
 
+    def _column(self, place: int, vector: Vector) -> pa.Array:
+        if isinstance(vector, Coded) and isinstance(lookup := vector.dictionary, Lookup):
+            if not (self.siblings and lookup.is_worth_keeping(len(vector), self.siblings)):
+                return _packed(vector if vector.saves_work else vector.flat())
+            if self._lookups.get(place) != lookup.number:
+                self._lookups[place] = lookup.number
+                self._add(0, [lookup.array], [str(place)])
+            return _numbers(vector.codes, None)
+        return _packed(vector)
 
-def encode(vectors: Sequence[Vector]) -> pa.Buffer:
-    arrays = [_packed(vector) for vector in vectors]
-    record = pa.RecordBatch.from_arrays(arrays, names=[""] * len(arrays))
-    # Writing into a buffer of the right size spares the copies of a growing one.
-    _write(counter := pa.MockOutputStream(), record)
-    stream = pa.allocate_buffer(counter.size())
-    _write(pa.FixedSizeBufferWriter(stream), record)
-    return stream
-
-
-def decode(stream: pa.Buffer, column_types: Sequence[SqlType]) -> list[Vector]:
-    """Vectors over the stream's own memory."""
-    record = pa.ipc.open_stream(stream).read_next_batch()
-    return [_unpacked(record.column(n), type) for n, type in enumerate(column_types)]
+    def _add(self, rows: int, arrays: list[pa.Array], names: list[str]) -> None:
+        record = pa.RecordBatch.from_arrays(arrays, names=names)
+        # Writing into a buffer of the right size spares the copies of a growing one.
+        _write(counter := pa.MockOutputStream(), record)
+        stream = pa.allocate_buffer(counter.size())
+        _write(pa.FixedSizeBufferWriter(stream), record)
+        self.parts.append((rows, stream))
+        self.rows += rows
+        self.nbytes += stream.size
 
 
 def _write(sink: pa.NativeFile, record: pa.RecordBatch) -> None:
@@ -101,7 +117,9 @@ def _numbers(values: np.ndarray, valid: np.ndarray | None) -> pa.Array:
     return arrow_array(arrow, len(values), valid, values)
 
 
-def _unpacked(array: pa.Array, type: SqlType) -> Vector:
+def _unpacked(array: pa.Array, type: SqlType, lookup: Lookup | None) -> Vector:
+    if lookup is not None and pa.types.is_integer(array.type):
+        return Coded(buffer_values(array, physical_dtype(array.type)), lookup)
     if isinstance(array, pa.DictionaryArray):
         codes = buffer_values(array.indices, physical_dtype(array.type.index_type))
         return Coded(codes, Boxed(type, array.dictionary))

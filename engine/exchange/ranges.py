@@ -8,7 +8,9 @@ import numpy as np
 
 from engine import types
 from engine.columns.batch import Batch
-from engine.columns.rows import blank_rows
+from engine.columns.combine import concat
+from engine.columns.ordering import leading_words
+from engine.columns.rows import blank_rows, true_rows
 from engine.columns.vector import Numbers
 from engine.exchange.block import Block
 from engine.exchange.merge import sorted_rows
@@ -19,6 +21,7 @@ from engine.plan.ranges import OrderedPartitionExchange
 from engine.plan.traits import Collation
 
 _SAMPLES_PER_BATCH = 256
+_FEW_BOUNDARIES = 16
 _WEIGHT = Column("rows stood for", types.DOUBLE)
 
 
@@ -49,11 +52,26 @@ def choose_boundaries(samples: Iterable[Block], order: Collation, ranges: int) -
 
 def ranges_of(batch: Batch, boundaries: Block, order: Collation) -> Array:
     """For each row, the number of boundaries that do not come after it."""
-    keys = _keys(order)
-    ranked = sorted_rows(Batch.concat(keys, [*boundaries.batches(keys), batch]), order)
+    keys, count = _keys(order), boundaries.rows
+    bounds, first = Batch.concat(keys, list(boundaries.batches(keys))), order[0]
+    if count > _FEW_BOUNDARIES or first.column.type.is_bytes:
+        return _ranges_by_sorting(batch, bounds, order)
+    both = concat(first.column.type, [bounds[first.column], batch[first.column]])
+    words = leading_words(both, first.direction)
+    ranges, tied = np.zeros(batch.rows, np.int32), np.zeros(batch.rows, np.bool_)
+    for word in words[:count]:
+        ranges += words[count:] > word
+        tied |= words[count:] == word
+    if len(rows := true_rows(tied)):
+        ranges[rows] = _ranges_by_sorting(batch.take(rows), bounds, order)
+    return ranges
+
+
+def _ranges_by_sorting(batch: Batch, bounds: Batch, order: Collation) -> Array:
+    ranked = sorted_rows(Batch.concat(_keys(order), [bounds, batch]), order)
     ranges = blank_rows(len(ranked))
-    ranges[ranked] = np.cumsum(ranked < boundaries.rows, dtype=np.int32)
-    return ranges[boundaries.rows :]
+    ranges[ranked] = np.cumsum(ranked < bounds.rows, dtype=np.int32)
+    return ranges[bounds.rows :]
 
 
 def _keys(order: Collation) -> list[Column]:

@@ -39,7 +39,7 @@ class Sender:
         assert fragment.exchange is not None
         self._exchange, self._supplies = fragment.exchange, fragment.supplies
         self._count, self._boundaries = block_count(fragment), boundaries
-        self.outputs = [Block() for _ in range(output_count(fragment))]
+        self.outputs = [Block(siblings=self._count) for _ in range(output_count(fragment))]
 
     def push(self, batch: Batch) -> int:
         """Returns the number of bytes that the outputs gained."""

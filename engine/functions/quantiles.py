@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import functools
 from collections.abc import Sequence
 from fractions import Fraction
@@ -69,6 +70,25 @@ class Ranking:
         return self._values.take(self._rows.take(places, mode="clip"))
 
 
+class _PlainRanking:
+    """One group of machine numbers needs no row numbers, and NumPy selects it in vector steps."""
+
+    def __init__(self, values: Vector) -> None:
+        self._type, self._values = values.type, values.values.copy()
+        self._settled = [-1, len(values)]
+
+    def nth(self, places: Array) -> Vector:
+        place, settled = int(places[0]), self._settled
+        if place not in settled:
+            bisect.insort(settled, place)
+            before, _, after = settled[settled.index(place) - 1 :][:3]
+            self._values[before + 1 : after].partition(place - before - 1)
+        return Numbers(self._type, self._values[places])
+
+    def next_after(self, places: Array, wanted: Array) -> Vector:
+        return self.nth(places + wanted)
+
+
 def _interpolated_type(type: SqlType) -> SqlType | None:
     if type.is_integer or type is types.NULL:
         return DOUBLE
@@ -94,7 +114,11 @@ _continuous = functools.partial(_with_fractions, continuous=True)
 def _quantiles(type: SqlType, groups: Groups, values: Vector, given: Vector, blend: bool) -> Vector:
     if not len(values):
         return constant(type, None, groups.count)
-    return quantiles_of(type, Ranking(groups, values), groups.sizes, given, blend)
+    is_plain = (
+        groups.count == 1 and isinstance(values, Numbers) and values.values.dtype.kind in "if"
+    )
+    ranking = _PlainRanking(values) if is_plain else Ranking(groups, values)
+    return quantiles_of(type, ranking, groups.sizes, given, blend)
 
 
 def quantiles_of(
@@ -106,7 +130,7 @@ def quantiles_of(
     element = nested.element_type(type) if listed else type
     for fraction in given.item(0).as_py() if listed else [given.item(0)]:
         if blend:
-            results.append(_between(element, ranking, sizes, fraction))
+            results.append(interpolated(element, ranking, sizes, fraction))
             continue
         # As a decimal, so that 0.3 of ten rows is three rows and no more.
         share = Fraction(str(abs(fraction))).limit_denominator(10**9)
@@ -116,7 +140,7 @@ def quantiles_of(
     return whole.masked(None if sizes.all() else sizes > 0)
 
 
-def _between(type: SqlType, ranking: Ranked, sizes: Array, fraction: float) -> Vector:
+def interpolated(type: SqlType, ranking: Ranked, sizes: Array, fraction: float) -> Vector:
     position = (sizes - 1).clip(0) * (fraction if fraction >= 0 else 1 + fraction)
     places = position.astype(np.int64)
     share = position - places
@@ -189,13 +213,21 @@ def median_deviation(type: SqlType, groups: Groups, values: Vector) -> Vector:
     if not len(values):
         return constant(type, None, groups.count)
     given = values.type
-    middle = _between(given, Ranking(groups, values), groups.sizes, 0.5).take(groups.ids)
-    if given.is_float:
-        distances: Vector = Numbers(given, np.abs(values.values - middle.values))
-    else:
-        distances = exact_distance(given, exact.subtract(given, values, middle))
-    result = _between(given, Ranking(groups, distances), groups.sizes, 0.5)
-    return (days_and_time(longs(result)) if type is INTERVAL else result).masked(groups.occupied)
+    middle = interpolated(given, Ranking(groups, values), groups.sizes, 0.5).take(groups.ids)
+    result = interpolated(given, Ranking(groups, distance(values, middle)), groups.sizes, 0.5)
+    return as_deviation(type, result).masked(groups.occupied)
+
+
+def distance(values: Vector, others: Vector) -> Vector:
+    """In the values' own type, even for times."""
+    type = values.type
+    if type.is_float:
+        return Numbers(type, np.abs(values.values - others.values))
+    return exact_distance(type, exact.subtract(type, values, others))
+
+
+def as_deviation(type: SqlType, distances: Vector) -> Vector:
+    return days_and_time(longs(distances)) if type is INTERVAL else distances
 
 
 def tally(groups: Groups, values: Vector) -> tuple[Groups, Vector, Array]:

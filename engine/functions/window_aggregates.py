@@ -10,22 +10,19 @@ from engine.columns import exact, widths
 from engine.columns.batch import BATCH_ROWS, Batch
 from engine.columns.combine import concat
 from engine.columns.grouping import Groups, group_rows
-from engine.columns.ordering import Direction, sort_rows
+from engine.columns.ordering import ordinals
 from engine.columns.rows import all_rows, blank_rows, gather, sort_by_bucket, true_rows
 from engine.columns.vector import Numbers, Vector, both, is_true
 from engine.functions import wavelet
 from engine.functions.aggregate_registry import choose_aggregate
 from engine.functions.aggregates import compute, merging_call
-from engine.functions.quantiles import quantiles_of
+from engine.functions.window_distributions import SHORT_FRAME, distribution_over
 from engine.functions.window_frames import Frames, Partitions, Span, restricted, sizes_of
 from engine.kernels import frames
 from engine.kernels.jit import Array
 from engine.plan.expr import AggregateCall
 from engine.plan.window import Frame
 
-# Up to this mean size, listing a frame's rows beats any cleverness.
-_SHORT_FRAME = 24
-_QUANTILES = {"$quantile_disc": False, "$quantile_cont": True}
 _LISTED_ROWS = 4 * BATCH_ROWS
 _COVERED_FRAMES = 1 << 15
 
@@ -56,34 +53,27 @@ def _over(call: AggregateCall, batch: Batch, spans: Frames) -> Vector:
         np.cumsum(batch[call.args[0]].values, out=totals[1:])
         sums = sum(gather(totals, span.stops) - gather(totals, span.starts) for span in spans)
         return exact.checked(call.output.type, np.asarray(sums)).masked(sizes > 0)
+    if _is_extreme(call) and batch.rows and _only_move_forward(spans):
+        return _by_queue(call, batch, spans[0])
     if merge := merging_call(call, call.output):
         return _by_segment_tree(call, merge, batch, spans)
-    if sizes.mean() > _SHORT_FRAME:
-        if call.distinct and call.name in ("count", "sum") and len(spans) == 1:
-            return _by_first_occurrences(call.replace(distinct=False), batch, spans[0])
-        if call.name in _QUANTILES and not call.distinct:
-            values, fractions = batch.vectors(call.args)
-            ranking = _FrameRanking(values, spans)
-            return quantiles_of(
-                call.output.type, ranking, sizes.astype(np.int64), fractions, _QUANTILES[call.name]
-            )
+    if sizes.mean() > SHORT_FRAME:
+        if call.distinct and len(spans) == 1 and _merges_in_any_order(call):
+            return _by_first_occurrences(call.replace(distinct=False, order=()), batch, spans[0])
+        if not (call.distinct or call.order):
+            args = batch.vectors(call.args)
+            if (found := distribution_over(call.name, call.output.type, args, spans)) is not None:
+                return found
     return _by_listing(call, batch, spans)
 
 
-class _FrameRanking:
-    """Finds each frame's nth least value."""
+def _only_move_forward(spans: Frames) -> bool:
+    return len(spans) == 1 and all((ends[1:] >= ends[:-1]).all() for ends in spans[0])
 
-    def __init__(self, values: Vector, spans: Frames) -> None:
-        self._values, self._spans = values, spans
-        self._sorted = sort_rows([values], [Direction()], len(values))
-        self._ranks = wavelet.inverse(self._sorted)
 
-    def nth(self, places: Array) -> Vector:
-        ranks = wavelet.nth_smallest(self._ranks, self._spans, places.astype(np.int32))
-        return self._values.take(self._sorted.take(ranks, mode="clip"))
-
-    def next_after(self, places: Array, wanted: Array) -> Vector:
-        return self.nth(places + wanted)
+def _merges_in_any_order(call: AggregateCall) -> bool:
+    function, _ = choose_aggregate(call.name, call.args)
+    return call.name == "sum" or (function.merge is not None and not function.ordered)
 
 
 def _is_extreme(call: AggregateCall) -> bool:
@@ -94,6 +84,14 @@ def _has_small_total(values: Vector) -> bool:
     if not values.type.is_exact or widths.is_wide(values.values):
         return False
     return exact.magnitude(values) * len(values) < 2**63
+
+
+def _by_queue(call: AggregateCall, batch: Batch, span: Span) -> Vector:
+    values, rows = batch[call.args[0]], blank_rows(len(span.starts))
+    words = widths.at_least(ordinals(values), 8)
+    words = ~words if call.name == "max" else words
+    frames.least_rows(words, span.starts, span.stops, blank_rows(batch.rows), rows)
+    return values.take(rows).masked(None if (filled := span.sizes > 0).all() else filled)
 
 
 def _by_segment_tree(

@@ -48,6 +48,17 @@ def number_directly(keys: Array, low: int, slots: Array, ids: Array, firsts: Arr
     return count
 
 
+@kernel("in K, i8, in T, i8, out i8", K="i4 i8", T="i4 i8")
+def determines(keys: Array, low: int, values: Array, least: int, seen: Array) -> bool:
+    """Whether equal keys have equal values. `seen` is zeroed, with a place for every key."""
+    for row in range(len(keys)):
+        slot, value = u64(keys[row] - low), values[row] - least + 1
+        if (seen[slot] != 0) & (seen[slot] != value):
+            return False
+        seen[slot] = value
+    return True
+
+
 @kernel("in i4, out i4")
 def first_rows(ids: Array, firsts: Array) -> None:
     for row in range(len(ids) - 1, -1, -1):

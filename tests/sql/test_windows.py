@@ -26,6 +26,7 @@ FRAMES = [
 AGGREGATES = [
     *("count(*)", "sum(v)", "sum(x)", "avg(v)", "max(s)", "min(v) FILTER (k > 5)", "var_pop(v)"),
     *("count(DISTINCT v)", "sum(DISTINCT v)", "median(v)", "quantile_disc(s, 0.3)"),
+    *("entropy(v)", "entropy(p)", "var_pop(DISTINCT v)", "min(x)"),
     *("string_agg(s, '' ORDER BY id)", "first_value(v ORDER BY s, id IGNORE NULLS)"),
 ]
 BY_PLACE = [
@@ -49,6 +50,24 @@ def small(db):
 @pytest.mark.parametrize("frame", FRAMES)
 def test_aggregates(small, frame):
     small.check(over(AGGREGATES, f"PARTITION BY p {frame}"), variants=PLAN_VARIANTS[:2])
+
+
+LARGE_FRAMES = [
+    "ORDER BY id ROWS BETWEEN 401 PRECEDING AND 200 FOLLOWING EXCLUDE CURRENT ROW",
+    "ORDER BY id ROWS BETWEEN id * 37 % 900 PRECEDING AND id * 11 % 500 FOLLOWING",
+    "ORDER BY id ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING",
+]
+
+
+@pytest.mark.parametrize("frame", LARGE_FRAMES)
+def test_distributions_of_large_frames(db, frame):
+    # DuckDB breaks a window's ties for the mode in its own way, so the frame's list is the witness.
+    db.setup(TABLE.format(rows=1000))
+    for call, value in [("mad", "v"), ("mad", "id * id % 101"), ("mad", "d"), ("mode", "s")]:
+        listed = f"list_aggregate(list({value}) OVER w, '{call}')"
+        rows = db.con.sql(over([f"{call}({value}) OVER w, {listed}, count(*)"], frame)).fetchall()
+        assert [row[1] for row in rows] == [row[2] for row in rows]
+    db.check(over(["mad(id * id % 101)", "entropy(k)"], frame), variants=[{}])
 
 
 @pytest.mark.parametrize(

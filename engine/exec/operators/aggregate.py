@@ -10,6 +10,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from engine.columns.batch import Batch
 from engine.columns.grouping import Groups, group_rows
+from engine.columns.vector import Constant
+from engine.columns.word_index import population
 from engine.exec.memory import Reservation
 from engine.exec.operators.base import Held, Operator
 from engine.exec.spill import Buckets
@@ -87,7 +89,9 @@ class AggregateOp(Operator):
             # Keys that are spread out repeat only in a longer stretch, if at all.
             hopeless = groups.count > _NO_REDUCTION * rows.rows >= _LARGEST_ROUND_ROWS // 8
             self._passing = self._partial and hopeless
-            self._round_rows = min(8 * rows.rows, _LARGEST_ROUND_ROWS)
+            keys = population(groups.count, rows.rows)
+            wanted = max(8 * rows.rows, 16 * keys if keys < _LARGEST_ROUND_ROWS // 4 else 0)
+            self._round_rows = min(wanted, _LARGEST_ROUND_ROWS)
         if self._partial and (groups.clustered or self._passing):
             # These groups will hardly come again, and the final phase merges those that do.
             yield from result.pieces()
@@ -131,6 +135,27 @@ class AggregateOp(Operator):
     def _reduce(self, rows: Batch, calls: Sequence[AggregateCall], groups: Groups) -> Batch:
         results = Batch(groups.count, {call.output: compute(call, rows, groups) for call in calls})
         return results.beside(rows.select(self._keys).take(groups.firsts))
+
+
+class GroupingSetsOp(Operator):
+    """A partial phase that keeps grouping sets apart. Each then has only its own keys to number,
+    and finds out for itself whether it reduces anything."""
+
+    def __init__(self, node: AggPrel, memory: Reservation) -> None:
+        self._node, self._memory = node, memory
+        self._by_set: dict[tuple[bool, ...], AggregateOp] = {}
+
+    def push(self, batch: Batch) -> Iterator[Batch]:
+        left_out = tuple(isinstance(batch[key], Constant) for key in self._node.keys)
+        if left_out not in self._by_set:
+            self._by_set[left_out] = AggregateOp(self._node, self._memory)
+        yield from self._by_set[left_out].push(batch)
+        if self._memory.size > self._memory.allowance:
+            yield from self.finish()
+
+    def finish(self) -> Iterator[Batch]:
+        while self._by_set:
+            yield from self._by_set.popitem()[1].finish()
 
 
 def _columns_read(calls: Sequence[AggregateCall]) -> frozenset[Column]:

@@ -9,7 +9,7 @@ import numpy as np
 from engine.columns.batch import Batch
 from engine.columns.keys import KeyIndex
 from engine.columns.rows import true_rows
-from engine.columns.vector import booleans, both
+from engine.columns.vector import booleans, both, for_lookups
 from engine.errors import DataError
 from engine.exec.memory import Reservation
 from engine.exec.operators.base import Operator
@@ -38,6 +38,8 @@ class JoinOp(Operator):
 
     def __init__(self, node: JoinPrel, build: Batch, memory: Reservation) -> None:
         memory.overdraw(build.nbytes + INDEX_BYTES_PER_ROW * build.rows)
+        labels = node.build.columns
+        build = Batch.of(build.rows, labels, map(for_lookups, build.vectors(labels)))
         self._node, self._build = node, Side(build)
         self._test = node.mark.test if node.mark else None
         self._keys, residual = node.keys, node.residual

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from engine.columns.batch import Batch
 from engine.columns.combine import concat
 from engine.exchange.receiver import receive, receive_parts
-from engine.exec.operators.aggregate import AggregateOp
+from engine.exec.operators.aggregate import AggregateOp, GroupingSetsOp
 from engine.exec.operators.base import Held
 from engine.exec.operators.join import INDEX_BYTES_PER_ROW, JoinOp
 from engine.exec.operators.join_on_disk import join_on_disk
@@ -19,6 +19,7 @@ from engine.exec.pipeline import Pipeline, produce
 from engine.exec.task import Port
 from engine.plan import physical
 from engine.plan.fragment import Step
+from engine.plan.multiply import ExpandPrel
 from engine.settings.execution import COLUMN_CACHE
 
 
@@ -68,7 +69,10 @@ def _(node: physical.LimitPrel, step: Step, pipeline: Pipeline) -> Iterator[Batc
 
 @produce.register
 def _(node: physical.AggPrel, step: Step, pipeline: Pipeline) -> Iterator[Batch]:
-    return pipeline.drive(AggregateOp(node, pipeline.memory(step)), *step.inputs)
+    has_sets = any(isinstance(each.node, ExpandPrel) for each in step.walk())
+    by_set = has_sets and node.phase is physical.Phase.PARTIAL and bool(node.keys)
+    operator = (GroupingSetsOp if by_set else AggregateOp)(node, pipeline.memory(step))
+    return pipeline.drive(operator, *step.inputs)
 
 
 @produce.register
