@@ -61,7 +61,7 @@ SELECT stddev(x), var_pop(amount) FROM facts;
 -- quantile_list
 SELECT quantile_cont(amount, [0.1, 0.5, 0.9]) FROM facts;
 -- mode
-SELECT mode(k100k) FROM facts;
+SELECT mode(least(k100k, 99990)) FROM facts;
 -- list_functions
 SELECT sum(list_sum([k10, k1k, holes]) + [k10, k1k][2]) FROM facts;
 -- struct_field

@@ -94,6 +94,10 @@ SELECT count(*) FROM facts WHERE gaps NOT IN (SELECT key FROM dims WHERE tier = 
 -- join_range
 SELECT key, count(*) FROM facts JOIN dims ON k1k BETWEEN key * 50 AND key * 50 + 70
 WHERE key < 20 GROUP BY key;
+-- join_band
+SELECT count(*), sum(weight) FROM facts JOIN dims ON ref BETWEEN key AND key + tier WHERE weight = 1;
+-- join_overlap
+SELECT count(*) FROM facts JOIN dims ON ref <= key + tier AND ref + k10 >= key WHERE weight = 1;
 -- join_correlated
 SELECT count(*) FROM facts f WHERE amount = (SELECT max(amount) FROM facts WHERE k100k = f.k100k);
 -- set_union

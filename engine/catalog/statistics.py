@@ -14,6 +14,7 @@ import numpy as np
 from engine.catalog.analysis import analysis_of
 from engine.columns.combine import concat
 from engine.columns.grouping import group_rows
+from engine.columns.rows import true_rows
 from engine.columns.vector import Coded, Vector
 from engine.errors import Error
 from engine.plan.table import Field, Split, Table
@@ -22,6 +23,7 @@ _SAMPLE_ROWS_PER_SPLIT = 2048
 _COUNTED_ROWS_PER_SPLIT = 65_536
 _SMALL_TABLE_ROWS = 100_000
 _FEW_STRINGS = 1000
+_MANY_RUNS = 1000
 _DISTINCT_SHARE = 0.1
 
 
@@ -32,6 +34,8 @@ class _Sample:
     values: Vector
     counted: int
     distinct: int
+    share: float
+    """The share of its rows that count."""
     whole: Vector | None
 
 
@@ -92,13 +96,14 @@ def _measure(table: Table, field: Field) -> ColumnStatistics:
         return ColumnStatistics(max(table.rows * _DISTINCT_SHARE, 1), values, None, clustered=False)
     counted = sum(sample.counted for sample in samples) / len(samples)
     seen = sum(sample.distinct for sample in samples) / len(samples)
+    rows = round(table.rows * sum(sample.share for sample in samples) / len(samples))
     ranges = table.ranges(field)
     bounds = _bounds(ranges)
     clustered = ranges is not None and _are_clustered(ranges)
     if clustered or _come_in_runs(values, seen / counted):
-        distinct = seen / counted * table.rows
+        distinct = seen / counted * rows
     else:
-        distinct = _population(seen, counted, table.rows)
+        distinct = _population(seen, counted, rows)
     if bounds:
         distinct = min(distinct, bounds[1] - bounds[0] + 1)
     parts = [sample.whole for sample in samples if sample.whole is not None]
@@ -110,10 +115,28 @@ def _take_sample(split: Split, field: Field, keep_whole: bool) -> _Sample:
     [vector] = split.read([field])
     rows = np.random.default_rng(0).permutation(split.rows)[:_SAMPLE_ROWS_PER_SPLIT]
     head = vector.slice(0, _COUNTED_ROWS_PER_SPLIT)
-    distinct = len(head) if field.type.is_nested else group_rows([head], len(head)).count
+    draws, distinct = _draws_in(head)
     is_quick = field.type.is_counted or (isinstance(vector, Coded) and distinct <= _FEW_STRINGS)
     values = vector.take(np.sort(rows).astype(np.int32)).compact()
-    return _Sample(values, len(head), distinct, vector if keep_whole and is_quick else None)
+    return _Sample(
+        values,
+        draws,
+        distinct,
+        draws / max(len(head), 1),
+        vector if keep_whole and is_quick else None,
+    )
+
+
+def _draws_in(values: Vector) -> tuple[int, int]:
+    """How many of the values were drawn independently, and how many differ. NULLs, and the lines
+    of one order, repeat for other reasons than that there are few values to choose from."""
+    if (valid := values.valid) is not None and valid.any():
+        values = values.take(true_rows(valid))
+    if values.type.is_nested:
+        return len(values), len(values)
+    groups = group_rows([values], len(values))
+    runs = 1 + int(np.count_nonzero(groups.ids[1:] != groups.ids[:-1]))
+    return runs if runs >= _MANY_RUNS else len(values), groups.count
 
 
 _cached_sample = functools.lru_cache(maxsize=1024)(_take_sample)

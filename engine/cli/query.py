@@ -14,6 +14,7 @@ def run(
     con: Connection, sql: str, format: str, path: Path | None, max_rows: int | None, timer: bool
 ) -> int:
     """Returns the exit status."""
+    con.session.cluster.is_short_lived = True
     try:
         with destination(path) as stream:
             output = Output(stream, format, max_rows)

@@ -77,6 +77,9 @@ class Batch:
             column = self._columns[label] = column.source.take(column.selection.rows)
         return column
 
+    def __contains__(self, label: Label) -> bool:
+        return label in self._columns
+
     @property
     def nbytes(self) -> int:
         """The size of the columns that have been fetched."""

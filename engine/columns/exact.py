@@ -53,7 +53,7 @@ def remainder(type: SqlType, left: Vector, right: Vector) -> Vector:
         return subtract(type, left, multiply(HUGEINT, divide(HUGEINT, left, right), right))
     most = max(magnitude(right) - 1, 0)
     bounds = (-most if left.bounds[0] < 0 else 0, most)
-    return Numbers(type, _apply(np.fmod, left, right, (-size, size)), None, bounds)
+    return Numbers(type, _apply(_truncated_remainder, left, right, (-size, size)), None, bounds)
 
 
 def rescale(type: SqlType, vector: Vector, digits: int) -> Vector:
@@ -140,8 +140,16 @@ def _apply(function: Any, left: Vector, right: Vector, reach: Bounds) -> Array:
 
 
 def _truncated_quotient(left: Array, right: Array, dtype: np.dtype[Any]) -> Array:
-    quotient: Array = (left - np.fmod(left, right, dtype=dtype)) // right
-    return quotient
+    if left.min(initial=0) < 0 or right.min(initial=0) < 0:
+        left = left - np.fmod(left, right, dtype=dtype)
+    return np.asarray(np.floor_divide(left, right, dtype=dtype))
+
+
+def _truncated_remainder(left: Array, right: Array, dtype: np.dtype[Any]) -> Array:
+    """NumPy divides by one number in vector steps, but takes remainders one by one."""
+    if len(right) != 1 or left.min(initial=0) < 0 or right[0] < 0:
+        return np.asarray(np.fmod(left, right, dtype=dtype))
+    return np.asarray(left - np.floor_divide(left, right, dtype=dtype) * right)
 
 
 def _refuse_zero(divisor: Vector) -> None:

@@ -89,7 +89,7 @@ def group_rows(keys: Sequence[Vector], rows: int) -> Groups:
 
 
 def _needs_hashing(key: Vector) -> bool:
-    return key.type.is_bytes and not (isinstance(key, Coded) and key.saves_work)
+    return key.type.is_bytes and not (isinstance(key, Coded) and key.keeps_dictionary)
 
 
 def _is_constant_within(groups: Groups, key: Vector) -> bool:

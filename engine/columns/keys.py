@@ -98,12 +98,9 @@ def encode_column(vector: Vector) -> tuple[Digits, Encoder]:
     """A digit for each row that is equal where the values are, and the encoder for other rows."""
     if isinstance(vector, Constant):
         vector = vector.spread()
-    if isinstance(vector, Coded) and vector.saves_work:
-        entries, encode_entries = encode_column(vector.dictionary)
-        if entries.span > len(vector.dictionary):
-            entries, encode_entries = _numbered(entries, encode_entries)
-        values = gather(widths.shrink(entries.values)[0], vector.codes)
-        return Digits(values, entries.low, entries.span), encode_entries
+    if isinstance(vector, Coded) and vector.keeps_dictionary:
+        entries, encode = vector.of_dictionary(_encode_dictionary)
+        return Digits(gather(entries.values, vector.codes), entries.low, entries.span), encode
     if vector.type.is_nested:
         spelled, encode_bytes = encode_column(as_bytes(vector))
         return spelled, lambda other: encode_bytes(as_bytes(other))
@@ -123,6 +120,13 @@ def encode_column(vector: Vector) -> tuple[Digits, Encoder]:
         return values if other.valid is None else np.where(other.valid, values, null)
 
     return digits, encode_others
+
+
+def _encode_dictionary(dictionary: Vector) -> tuple[Digits, Encoder]:
+    entries, encode = encode_column(dictionary)
+    if entries.span > len(dictionary):
+        entries, encode = _numbered(entries, encode)
+    return Digits(widths.shrink(entries.values)[0], entries.low, entries.span), encode
 
 
 def _numbered(digits: Digits, encode: Encoder) -> tuple[Digits, Encoder]:

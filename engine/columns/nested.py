@@ -57,7 +57,9 @@ def lists(type: SqlType, offsets: Array, elements: Vector, valid: Array | None =
 
 def zipped(type: SqlType, columns: Sequence[Vector], rows: int) -> Vector:
     """For each row, a list of its values in the columns."""
-    order = np.arange(rows * len(columns), dtype=np.int32).reshape(len(columns), rows).T.ravel()
+    order = np.empty(rows * len(columns), np.int32)
+    for place in range(len(columns)):
+        order[place :: len(columns)] = np.arange(place * rows, (place + 1) * rows, dtype=np.int32)
     elements = concat(element_type(type), columns).take(order)
     return lists(type, np.arange(rows + 1) * len(columns), elements)
 

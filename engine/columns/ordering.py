@@ -36,7 +36,7 @@ def ordinals(vector: Vector) -> Array:
     if isinstance(vector, Constant):
         return np.zeros(len(vector), np.int8)
     if isinstance(vector, Coded) and vector.saves_work:
-        return gather(ordinals(vector.dictionary), vector.codes)
+        return gather(vector.of_dictionary(ordinals), vector.codes)
     if not (vector.type.is_bytes or vector.type.is_nested):
         if not widths.is_wide(values := as_counted(vector).values):
             return values
@@ -113,7 +113,7 @@ class _Tied:
 
     def _ascending(self, key: Vector) -> Iterator[Array]:
         if isinstance(key, Coded) and key.saves_work:
-            yield gather(ordinals(key.dictionary), self._of(key.codes))
+            yield gather(key.of_dictionary(ordinals), self._of(key.codes))
         elif key.type.is_bytes or key.type.is_nested:
             strings, skip = StringWords(as_bytes(key) if key.type.is_nested else key), 0
             while skip < (longest := int(strings.lengths(self.rows).max(initial=0))):

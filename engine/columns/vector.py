@@ -9,7 +9,8 @@ from __future__ import annotations
 
 import itertools
 from abc import ABC, abstractmethod
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +22,8 @@ from engine.columns.single_values import Interval, NestedValue
 from engine.columns.widths import Bounds
 from engine.kernels.jit import Array
 from engine.types import SqlType
+
+T = TypeVar("T")
 
 INTERVAL_PARTS = np.dtype([("months", "<i4"), ("days", "<i4"), ("nanos", "<i8")])
 # To pick strings out one by one takes so many times as long as to copy them in bulk.
@@ -224,12 +227,14 @@ class Lookup(Boxed):
     that would cost more than to keep the dictionary whole.
     """
 
-    __slots__ = ("_copied", "number")
+    __slots__ = ("_copied", "derived", "number")
     _NUMBERS = itertools.count()
 
     def __init__(self, values: Boxed, copied: int = 0) -> None:
         super().__init__(values.type, values.array)
         self._copied, self.number = copied, next(self._NUMBERS)
+        self.derived: dict[Callable[[Vector], Any], Any] = {}
+        """What functions of all its values gave."""
 
     def copy(self, rows: Array) -> Vector:
         self._copied += len(rows)
@@ -256,6 +261,20 @@ class Coded(Vector):
     def saves_work(self) -> bool:
         return 2 * len(self.dictionary) <= len(self.codes)
 
+    @property
+    def keeps_dictionary(self) -> bool:
+        shared = self.dictionary
+        return self.saves_work or (
+            isinstance(shared, Lookup) and shared.is_worth_keeping(len(self))
+        )
+
+    def of_dictionary(self, function: Callable[[Vector], T]) -> T:
+        """Computed only once for a dictionary that many batches share."""
+        known = self.dictionary.derived if isinstance(self.dictionary, Lookup) else {}
+        if function not in known:
+            known[function] = function(Boxed(self.type, self.dictionary.array))
+        return cast("T", known[function])
+
     def take(self, rows: Array) -> Vector:
         return Coded(gather(self.codes, rows), self.dictionary)
 
@@ -276,9 +295,7 @@ class Coded(Vector):
         return flat
 
     def compact(self) -> Vector:
-        if isinstance(self.dictionary, Lookup) and self.dictionary.is_worth_keeping(len(self)):
-            return self
-        return self if self.saves_work else self.flat()
+        return self if self.keeps_dictionary else self.flat()
 
     @property
     def valid(self) -> Array | None:

@@ -116,8 +116,8 @@ def partition_rows(keys: list[Vector], partitions: int, seed: int = 0) -> Array:
 def hash_words(vector: Vector) -> Array:
     if isinstance(vector, Constant):
         vector = vector.spread()
-    if isinstance(vector, Coded) and vector.saves_work:
-        return gather(hash_words(vector.dictionary), vector.codes)
+    if isinstance(vector, Coded) and vector.keeps_dictionary:
+        return gather(vector.of_dictionary(hash_words), vector.codes)
     if vector.type.is_nested:
         vector = as_bytes(vector)
     words = hash_strings(vector) if vector.type.is_bytes else as_counted(vector).values

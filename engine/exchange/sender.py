@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 
 from engine.columns.batch import Batch
-from engine.columns.rows import all_rows, sort_by_bucket
+from engine.columns.rows import sort_by_bucket
 from engine.columns.words import partition_rows
 from engine.exchange.block import Block
 from engine.exchange.ranges import SampleExchange, add_sample, ranges_of
@@ -44,7 +44,11 @@ class Sender:
     def push(self, batch: Batch) -> int:
         """Returns the number of bytes that the outputs gained."""
         shares: Iterable[Batch] = [batch]
-        if self._count > 1:
+        if isinstance(self._exchange, RoundRobinExchange):
+            edges = [-(-batch.rows * number // self._count) for number in range(self._count + 1)]
+            sent = batch.select(self._exchange.columns)
+            shares = itertools.starmap(sent.slice, itertools.pairwise(edges))
+        elif self._count > 1:
             shares = scatter(batch, self._receivers(batch), self._count)
         size = 0
         for block, share in zip(self.outputs, shares, strict=False):
@@ -61,6 +65,4 @@ class Sender:
                 return partition_rows(batch.vectors(keys), self._count)
             case OrderedPartitionExchange(order=order) if self._boundaries:
                 return ranges_of(batch, self._boundaries, order)
-            case RoundRobinExchange():
-                return all_rows(batch.rows) % self._count
         raise AssertionError(f"{self._exchange} has one receiver")

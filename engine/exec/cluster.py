@@ -20,6 +20,8 @@ from engine.settings.definition import Settings
 from engine.settings.planner import SLICE_TARGET
 
 _READING = (ScanPrel, FilterPrel, ProjectPrel, LimitPrel)
+# Threads take turns at the interpreter, so the more cores, the sooner processes repay their start.
+_VALUES_WORTH_A_START = 1e10
 _ADDRESS = re.compile(rf"auto|{STANDING}|([\w.-]+|\[[\da-fA-F:]+\]):(?P<port>\d{{1,5}})")
 
 
@@ -47,6 +49,9 @@ class Cluster:
         self._executions = weakref.WeakSet[Execution]()
         self._opening, self._listing = threading.Lock(), threading.RLock()
         self._closed = False
+        self.is_short_lived = False
+        """Whether it ends with a script, so that no later query gains from its workers' caches."""
+        self._values = 0.0
         self.latest: QueryProfile | None = None
         """The profile of the query that started last, which may still be running."""
 
@@ -91,11 +96,17 @@ class Cluster:
                 self._ray_pool = None
 
     def _is_not_worth_starting(self, fragments: list[Fragment], settings: Settings) -> bool:
-        """Workers that only read rows and pass them here would not repay their start."""
+        """Workers would not repay their start if they only read rows and passed them here, or if
+        all that they will ever do is less work than that start."""
         if self._ray_pool or not self._is_unasked or SLICE_TARGET.name in settings.changed:
             return False
-        steps = fragments[1].root.walk()
-        return len(fragments) == 2 and all(isinstance(step.node, _READING) for step in steps)
+        if self.is_short_lived:
+            steps = (step for fragment in fragments for step in fragment.root.walk())
+            self._values += sum(step.estimated_rows * len(step.node.columns) for step in steps)
+            if self._values * core_count() < _VALUES_WORTH_A_START:
+                return True
+        reading = (isinstance(step.node, _READING) for step in fragments[1].root.walk())
+        return len(fragments) == 2 and all(reading)
 
 
 def core_count() -> int:

@@ -12,7 +12,7 @@ from engine.columns.batch import Batch
 from engine.columns.grouping import Groups, group_rows
 from engine.columns.ordering import extreme_rows, sort_rows
 from engine.columns.rows import true_rows
-from engine.columns.vector import Numbers, Vector, both, constant, is_true
+from engine.columns.vector import Constant, Numbers, Vector, both, constant, is_true
 from engine.functions.aggregate_registry import (
     AggregateBuilder,
     aggregate,
@@ -164,8 +164,23 @@ def value_at_extreme(groups: Groups, values: Vector, keys: Vector, greatest: boo
     """For each group, the value in the row that has its least or greatest key."""
     if not len(values):
         return constant(values.type, None, groups.count)
+    if isinstance(values, Constant):
+        return Constant(values.one, groups.count).masked(groups.occupied)
+    if values is keys and values.type.is_counted and not widths.is_wide(values.values):
+        return _extreme_number(groups, values, greatest).masked(groups.occupied)
     best = extreme_rows(keys, groups.ids, groups.count, greatest)
     return values.take(best).compact().masked(groups.occupied)
+
+
+def _extreme_number(groups: Groups, values: Vector, greatest: bool) -> Vector:
+    """A whole number is its own sort key, so its row need not be found."""
+    words = values.values
+    if groups.count == 1:
+        return Numbers(values.type, (words.max if greatest else words.min)(keepdims=True))
+    words = widths.at_least(~words if greatest else words, 4)
+    least = np.full(groups.count, words.max())
+    reduce.keep_least(groups.ids, words, least)
+    return Numbers(values.type, ~least if greatest else least)
 
 
 @derived_aggregate("avg", "mean", typer=_averaging)

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from engine.columns import widths
+from engine.columns.rows import gather
 from engine.columns.vector import Vector, string_parts, strings
 from engine.errors import DataError
 from engine.functions.calendar import longs
@@ -79,7 +80,7 @@ def _in_digits(style: str, value: Vector) -> Vector:
     """Each byte as a fixed number of digits."""
     offsets, data = string_parts(value)
     table = np.array([format(byte, style) for byte in range(256)], "S")
-    spelled = table[data[offsets[0] : offsets[-1]]].view(np.uint8)
+    spelled = gather(table, data[offsets[0] : offsets[-1]]).view(np.uint8)
     return strings(VARCHAR, (offsets - offsets[0]) * table.itemsize, spelled)
 
 
@@ -121,5 +122,5 @@ def url_encode(value: Vector) -> Vector:
 def md5(value: Vector) -> Vector:
     """The MD5 digest, in hexadecimal."""
     states = np.tile(digest.START, (len(value), 1))
-    digest.md5(*string_parts(value), np.empty(16, np.uint32), states.ravel())
+    digest.md5(*string_parts(value), np.empty(digest.SCRATCH_WORDS, np.uint32), states.ravel())
     return _in_digits("02x", _rows_of_bytes(states))

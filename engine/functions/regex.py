@@ -12,14 +12,14 @@ import pyarrow.compute as pc
 from engine import types
 from engine.columns import nested
 from engine.columns.combine import interleave
-from engine.columns.vector import Boxed, Vector, booleans, constant
+from engine.columns.vector import Boxed, Vector, booleans, buffer_values, constant, validity
 from engine.errors import BindError, DataError, UnsupportedError
 from engine.functions import search
 from engine.functions.coerce import cast
 from engine.functions.evaluate import constant_value
 from engine.functions.parsing import matches
 from engine.functions.registry import call, macro, per_value, scalar
-from engine.functions.strings import MARK, split_at_marks
+from engine.functions.strings import MARK, Ranges, pasted, split_at_marks
 from engine.functions.structs import pack
 from engine.functions.text import size
 from engine.plan.expr import Call, Expr, Literal
@@ -184,9 +184,23 @@ def replace(value: Vector, pattern: str, replacement: str, options: str = "") ->
     return Boxed(VARCHAR, pc.replace_substring_regex(value.array, pattern, replacement))
 
 
+def _replace_span(value: Vector, pattern: str, text: str) -> Vector:
+    """RE2 finds where a match lies three times as fast as what its groups hold."""
+    [found] = pc.extract_regex_span(value.array, _only_group(pattern, 0)).flatten()
+    whole, matched = Ranges.of(value), validity(found)
+    spans = buffer_values(found.values, np.dtype(np.int64)).reshape(-1, 2).T
+    before = spans[0].copy() if matched is None else np.where(matched, spans[0], whole.sizes)
+    passed = before + (spans[1] if matched is None else spans[1] * matched)
+    after = Ranges(whole.data, whole.starts + passed, whole.sizes - passed)
+    between = Ranges.of(constant(VARCHAR, text, len(value))).only(matched)
+    return pasted(VARCHAR, whole._replace(sizes=before), between, after)
+
+
 def _replace_first(value: Vector, pattern: str, replacement: str, groups: int) -> Vector:
     """A last group swallows the rest of the string, so there is no second match."""
     pc.replace_substring_regex(value.array[:1], pattern, replacement)
+    if "\\" not in replacement:
+        return _replace_span(value, pattern, replacement)
     if groups > 7:
         return Boxed(
             VARCHAR,

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from engine.columns.nested import offsets_of
+from engine.columns.rows import gather
 from engine.columns.vector import (
     Boxed,
+    Coded,
     Constant,
     Vector,
+    both,
     buffer_values,
     constant,
     string_parts,
@@ -79,12 +84,41 @@ def texts(words: Sequence[str]) -> Vector:
     return strings(VARCHAR, offsets, np.frombuffer(b"".join(encoded), np.uint8))
 
 
+class Ranges(NamedTuple):
+    """For each row, some bytes of `data`."""
+
+    data: Array
+    starts: Array
+    sizes: Array
+
+    @staticmethod
+    def of(vector: Vector) -> Ranges:
+        """The strings where they lie, also in a dictionary. A NULL has no bytes."""
+        vector = vector.spread() if isinstance(vector, Constant) else vector
+        if isinstance(vector, Coded) and vector.saves_work:
+            data, starts, sizes = Ranges.of(vector.dictionary)
+            return Ranges(data, gather(starts, vector.codes), gather(sizes, vector.codes))
+        offsets, data = string_parts(vector)
+        return Ranges(data, offsets[:-1], np.diff(offsets)).only(vector.valid)
+
+    def only(self, mask: Array | None) -> Ranges:
+        return self if mask is None else self._replace(sizes=self.sizes * mask)
+
+
+def pasted(type: SqlType, *pieces: Ranges) -> Vector:
+    """Each row's pieces, end to end."""
+    offsets = offsets_of(functools.reduce(np.add, (piece.sizes for piece in pieces)))
+    out, sizes = np.empty(offsets[-1], np.uint8), (piece.sizes for piece in pieces)
+    for piece, targets in zip(
+        pieces, itertools.accumulate(sizes, initial=offsets[:-1]), strict=False
+    ):
+        writing.copy_ranges(*piece, targets, out)
+    return strings(type, offsets, out)
+
+
 def cut(type: SqlType, data: Array, starts: Array, ends: Array) -> Vector:
     """Ranges of bytes, as strings or blobs."""
-    offsets = offsets_of(ends - starts)
-    out = np.empty(offsets[-1], np.uint8)
-    writing.copy_ranges(data, np.ascontiguousarray(starts), offsets, out)
-    return strings(type, offsets, out)
+    return pasted(type, Ranges(data, np.ascontiguousarray(starts), ends - starts))
 
 
 def unpadded(padded: Array) -> Vector:
@@ -98,9 +132,8 @@ def joined(*pieces: Vector | str, skip_nulls: bool = False) -> Vector:
     vectors = [piece for piece in pieces if isinstance(piece, Vector)]
     type, rows = vectors[0].type, len(vectors[0])
     parts = [constant(type, piece, rows) if isinstance(piece, str) else piece for piece in pieces]
-    data = [parts[0].array, *map(datum, parts[1:]), datum(constant(type, ""))]
-    nulls = "replace" if skip_nulls else "emit_null"
-    return Boxed(type, pc.binary_join_element_wise(*data, null_handling=nulls))
+    whole = pasted(type, *map(Ranges.of, parts))
+    return whole if skip_nulls else whole.masked(functools.reduce(both, (v.valid for v in vectors)))
 
 
 def join_lists(offsets: Array, elements: Vector, separator: Vector | str) -> Vector:

@@ -10,13 +10,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from engine.columns import nested
-from engine.columns.vector import Boxed, Constant, Vector, buffer_values, constant, string_parts
+from engine.columns.vector import Boxed, Constant, Vector, buffer_values, string_parts
 from engine.errors import DataError
 from engine.functions.calendar import longs
 from engine.functions.coerce import cast
 from engine.functions.comparison import null_mask
 from engine.functions.registry import Lenient, Signature, call, macro, per_value, scalar
-from engine.functions.strings import MARK, choose, cut, is_ascii, join_lists, joined, split_at_marks
+from engine.functions.strings import (
+    MARK,
+    Ranges,
+    cut,
+    is_ascii,
+    join_lists,
+    joined,
+    pasted,
+    split_at_marks,
+)
 from engine.kernels import text
 from engine.kernels.jit import Array
 from engine.plan.expr import Call, Expr
@@ -237,11 +246,11 @@ def _with_lists(separator: Expr, *values: Expr) -> Expr | None:
 @scalar("concat_ws", typer=functools.partial(_as_text, least=2), strict=False)
 def concat_with_separator(_type: SqlType, separator: Vector, *values: Vector) -> Vector:
     """As `concat`, with the first argument between the others, or between a list's elements."""
-    pieces, started = [], np.zeros(len(separator), np.bool_)
+    pieces, started, between = [], np.zeros(len(separator), np.bool_), Ranges.of(separator)
     for value in values:
         present = ~null_mask(value)
         if started.any():
-            pieces.append(choose(started & present, separator, constant(VARCHAR, "", len(value))))
-        pieces.append(value)
+            pieces.append(between.only(started & present))
+        pieces.append(Ranges.of(value))
         started |= present
-    return joined(*pieces, skip_nulls=True).masked(separator.valid)
+    return pasted(VARCHAR, *pieces).masked(separator.valid)

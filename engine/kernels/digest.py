@@ -2,44 +2,64 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from engine.kernels.intrinsics import u32, u64
-from engine.kernels.jit import Array, kernel
+from engine.kernels.jit import Array, inline, kernel
 
 _SINES = (np.abs(np.sin(np.arange(1, 65))) * 2**32).astype(np.uint32)
 _TURNS = np.array([7, 12, 17, 22, 5, 9, 14, 20, 4, 11, 16, 23, 6, 10, 15, 21], np.uint32)
 START = np.array([0x67452301, 0xEFCDAB89, 0x98BADCFE, 0x10325476], np.uint32)
+# Each step waits for the last, so it is taken for many strings at once, in vector instructions.
+_LANES = 64
+SCRATCH_WORDS = 20 * _LANES
+
+
+@inline
+def _take_steps(lanes: Any, count: Any) -> None:
+    for step in range(64):
+        stage, sine, turn = step >> 4, _SINES[step], _TURNS[step >> 4 << 2 | step & 3]
+        word = u64(((step, 5 * step + 1, 3 * step + 5, 7 * step)[stage] & 15) * _LANES)
+        at_a, at_b = u64((16 + (-step & 3)) * _LANES), u64((16 + (1 - step & 3)) * _LANES)
+        at_c, at_d = u64((16 + (2 - step & 3)) * _LANES), u64((16 + (3 - step & 3)) * _LANES)
+        for lane in range(u64(count)):
+            b, c, d = lanes[at_b + lane], lanes[at_c + lane], lanes[at_d + lane]
+            if stage < 2:
+                mixed = c ^ (d & (b ^ c)) if stage else d ^ (b & (c ^ d))
+            else:
+                mixed = b ^ c ^ d if stage == 2 else c ^ (b | ~d)
+            total = u32(lanes[at_a + lane] + mixed + sine + lanes[word + lane])
+            lanes[at_a + lane] = b + u32(total << (turn & 31) | total >> (32 - turn & 31))
 
 
 @kernel("in i8, in u1, out u4, out u4")
-def md5(offsets: Array, data: Array, words: Array, states: Array) -> None:
-    """`words` is scratch space for a block. Each row's four `states` begin as `START`."""
-    for row in range(len(offsets) - 1):
-        start, size = offsets[row], offsets[row + 1] - offsets[row]
-        for block in range(0, size + 9, 64):
-            for word in range(16):
-                words[word] = 0
-            for place in range(min(64, size + 1 - block)):
-                byte = u32(data[u64(start + block + place)] if block + place < size else 0x80)
-                words[u64(place >> 2)] |= byte << u32(8 * (place & 3))
-            if block + 64 >= size + 9:
-                words[14], words[15] = u32(size << 3), u32(size >> 29)
-            at = 4 * row
-            a, b, c, d = states[at], states[at + 1], states[at + 2], states[at + 3]
-            for step in range(64):
-                if step < 16:
-                    mixed, word = d ^ (b & (c ^ d)), step
-                elif step < 32:
-                    mixed, word = c ^ (d & (b ^ c)), 5 * step + 1
-                elif step < 48:
-                    mixed, word = b ^ c ^ d, 3 * step + 5
-                else:
-                    mixed, word = c ^ (b | ~d), 7 * step
-                total = u32(a + mixed + _SINES[step] + words[word & 15])
-                turn = _TURNS[step >> 4 << 2 | step & 3]
-                a, b, c, d = d, u32(b + u32(total << turn | total >> u32(32 - turn))), b, c
-            states[at] += a
-            states[at + 1] += b
-            states[at + 2] += c
-            states[at + 3] += d
+def md5(offsets: Array, data: Array, lanes: Array, states: Array) -> None:
+    """Each row's four `states` begin as `START`. `lanes` is scratch space for a block's 16 words
+    and then four states, each of them for all lanes in a row."""
+    for first in range(0, len(offsets) - 1, _LANES):
+        count, block, unfinished = min(_LANES, len(offsets) - 1 - first), 0, True
+        while unfinished:
+            for place in range(16 * _LANES):
+                lanes[place] = 0
+            for lane in range(count):
+                start, size = (
+                    offsets[first + lane],
+                    offsets[first + lane + 1] - offsets[first + lane],
+                )
+                for place in range(min(64, size + 1 - block)):
+                    byte = u32(data[u64(start + block + place)] if block + place < size else 0x80)
+                    lanes[u64((place >> 2) * _LANES + lane)] |= byte << u32(8 * (place & 3))
+                if block + 64 >= size + 9:
+                    lanes[14 * _LANES + lane], lanes[15 * _LANES + lane] = size << 3, size >> 29
+                for place in range(4):
+                    lanes[(16 + place) * _LANES + lane] = states[4 * (first + lane) + place]
+            _take_steps(lanes, count)
+            unfinished = False
+            for lane in range(count):
+                left = offsets[first + lane + 1] - offsets[first + lane] + 9 - block
+                unfinished |= left > 64
+                for place in range(4 * (left > 0)):
+                    states[4 * (first + lane) + place] += lanes[(16 + place) * _LANES + lane]
+            block += 64

@@ -68,6 +68,12 @@ def load_word(builder: Any, array: Any, index: Any) -> Any:
 
 
 @_instruction(types.boolean)
+def store_word(builder: Any, array: Any, index: Any, word: Any) -> Any:
+    builder.store(word, builder.bitcast(builder.gep(array, [index]), _I64.as_pointer()), align=1)
+    return cgutils.true_bit
+
+
+@_instruction(types.boolean)
 def prefetch(builder: Any, array: Any, index: Any) -> Any:
     address = builder.bitcast(builder.gep(array, [index]), cgutils.voidptr_t)
     signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])

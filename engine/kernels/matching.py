@@ -9,22 +9,21 @@ from engine.kernels.jit import Array, kernel
 @kernel("in i4, in i4, in i4, in i4, out i8, out i4, out i4")
 def next_pairs(
     rows: Array,
-    ids: Array,
     starts: Array,
+    stops: Array,
     members: Array,
     cursor: Array,
     probe_rows: Array,
     build_rows: Array,
 ) -> int:
-    """Pair each of `rows` with the `members` of its key, until the outputs are full.
+    """Pair each of `rows` with `members` from its start to its stop, until the outputs fill.
 
     `cursor` holds where to go on: a place in `rows`, and how many of its pairs are already out.
     """
     place, skip = cursor[0], cursor[1]
     found = 0
     while place < len(rows):
-        key = u32(ids[u64(place)])
-        start, end = starts[key] + skip, starts[key + u32(1)]
+        start, end = starts[u64(place)] + skip, stops[u64(place)] + 0
         stop = min(end, start + len(probe_rows) - found)
         for member in range(start, stop):
             probe_rows[u64(found)], build_rows[u64(found)] = rows[u64(place)], members[u64(member)]

@@ -50,5 +50,5 @@ def add_floats(groups: Array, values: Array, sums: Array) -> None:
 @kernel("in i4, in T, out T", T="i4 i8")
 def keep_least(groups: Array, words: Array, least: Array) -> None:
     for row in range(len(groups)):
-        if words[row] < least[u32(groups[row])]:
-            least[u32(groups[row])] = words[row]
+        group = u32(groups[row])
+        least[group] = min(least[group], words[row])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from engine.kernels.intrinsics import u64
+from engine.kernels.intrinsics import load_word, store_word, u64
 from engine.kernels.jit import Array, kernel
 
 
@@ -18,8 +18,10 @@ def append_digits(values: Array, width: int, cursors: Array, out: Array) -> None
                 limit *= u64(10)
             start = cursors[row]
             cursors[row] = start + max(count, width)
-            for place in range(cursors[row] - 1, start - 1, -1):
-                out[u64(place)] = u64(48) + value % u64(10)
+            place = u64(cursors[row])
+            while place > u64(start):
+                place -= u64(1)
+                out[place] = u64(48) + value % u64(10)
                 value //= u64(10)
 
 
@@ -33,10 +35,16 @@ def append_words(offsets: Array, data: Array, choices: Array, cursors: Array, ou
         cursors[row] = cursor
 
 
-@kernel("in u1, in i8, in i8, out u1")
-def copy_ranges(data: Array, starts: Array, offsets: Array, out: Array) -> None:
-    """Fill the strings that `offsets` lays out, each from its start in `data`."""
+@kernel("in u1, in i8, in i8, in i8, out u1")
+def copy_ranges(data: Array, starts: Array, sizes: Array, targets: Array, out: Array) -> None:
     for row in range(len(starts)):
-        source, target = u64(starts[row]), u64(offsets[row])
-        for step in range(u64(offsets[row + 1] - offsets[row])):
-            out[target + step] = data[source + step]
+        source, size, target = starts[row], sizes[row], targets[row]
+        if size >= 8:
+            done = 0
+            while done < size - 8:
+                store_word(out, target + done, load_word(data, source + done))
+                done += 8
+            store_word(out, target + size - 8, load_word(data, source + size - 8))
+        else:
+            for step in range(u64(size & 7)):
+                out[u64(target) + step] = data[u64(source) + step]

@@ -231,7 +231,7 @@ def _unnested(
         bare = hep.context.hints.take_from(views.without_stale_views(rel))
         return _apply(hep, decorrelate(bare), pushdowns)
 
-    return share_subplans(query, rewrite, hep.context.settings[options.SLICE_TARGET])
+    return share_subplans(query, rewrite, hep.context.settings)
 
 
 def _pruned(screen: Rel) -> Rel:

@@ -13,13 +13,15 @@ from engine.columns.batch import BATCH_ROWS, Batch
 from engine.columns.keys import KeyIndex
 from engine.columns.rows import all_rows, blank_rows, gather, sort_by_bucket, true_rows
 from engine.columns.vector import Numbers, both
+from engine.exec.operators.band import Band, BandIndex, Stretches
 from engine.functions.evaluate import select
 from engine.kernels import matching
 from engine.kernels.jit import Array
-from engine.plan.expr import Column, Expr
+from engine.plan.expr import Column, Expr, columns_of
 from engine.plan.physical import JoinKey
 
 _WIDE_PROBE_ROWS = 8192
+_NARROW_BAND = 1 / 4
 _PROBE_ROW, _BUILD_ROW = Column("probe row", types.INTEGER), Column("build row", types.INTEGER)
 
 
@@ -51,10 +53,11 @@ class Matcher:
         self.index = KeyIndex([indexed[key.build] for key in keys]) if keys else None
 
     def pairs(self, probe: Batch) -> Iterator[Pairs]:
-        if not self._keys and (probe.rows >= _WIDE_PROBE_ROWS or self.rows == 1):
+        candidates = self._in_band(probe)
+        if not (self._keys or candidates) and (probe.rows >= _WIDE_PROBE_ROWS or self.rows == 1):
             yield from self._pairs_by_build_row(probe)
             return
-        for probe_rows, build_rows in self._candidates(*self._find(probe)):
+        for probe_rows, build_rows in candidates or self._candidates(*self._find(probe)):
             whole = self._is_unique and len(probe_rows) == probe.rows
             batch = (probe if whole else probe.take(probe_rows)).beside(
                 self._build.take(build_rows)
@@ -112,11 +115,27 @@ class Matcher:
             yield rows, ids if self._row_of_key is None else gather(self._row_of_key, ids)
             return
         members, starts = self._members
-        cursor = np.zeros(2, np.int64)
-        while cursor[0] < len(rows):
-            probe_rows, build_rows = blank_rows(BATCH_ROWS), blank_rows(BATCH_ROWS)
-            found = matching.next_pairs(rows, ids, starts, members, cursor, probe_rows, build_rows)
-            yield probe_rows[:found], build_rows[:found]
+        yield from _spelled_out(
+            Stretches(rows, gather(starts, ids), gather(starts[1:], ids), members)
+        )
+
+    def _in_band(self, probe: Batch) -> Iterator[tuple[Array, Array]] | None:
+        """The candidates by an inequality, if that rules out enough pairs to pay for itself."""
+        if self._keys or self.rows <= 1 + probe.rows // _WIDE_PROBE_ROWS or not self._band:
+            return None
+        stretches = self._band.stretches(probe)
+        if stretches is None or stretches.pair_count > _NARROW_BAND * probe.rows * self.rows:
+            return None
+        pairs = (each[::-1] if self._band.sorts_probe else each for each in _spelled_out(stretches))
+        return ((probe_rows, self._in_build(rows)) for probe_rows, rows in pairs)
+
+    @functools.cached_property
+    def _band(self) -> BandIndex | None:
+        probed = frozenset(c for c in columns_of(self._residual) if c not in self._build)
+        band = Band.among(self._residual, probed, sort_probe=self.rows < BATCH_ROWS // 2)
+        return band and BandIndex(
+            band, self._build.take(self._in_build(all_rows(self.rows))), probed
+        )
 
     @functools.cached_property
     def _is_unique(self) -> bool:
@@ -148,3 +167,11 @@ class Matcher:
 
     def _in_build(self, rows: Array) -> Array:
         return rows if self._indexed is None else gather(self._indexed, rows)
+
+
+def _spelled_out(stretches: Stretches) -> Iterator[tuple[Array, Array]]:
+    cursor = np.zeros(2, np.int64)
+    while cursor[0] < len(stretches.rows):
+        rows, members = blank_rows(BATCH_ROWS), blank_rows(BATCH_ROWS)
+        if found := matching.next_pairs(*stretches, cursor, rows, members):
+            yield rows[:found], members[:found]

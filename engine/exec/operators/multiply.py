@@ -9,7 +9,7 @@ import numpy as np
 
 from engine.columns.batch import BATCH_ROWS, Batch
 from engine.columns.nested import list_parts
-from engine.columns.rows import all_rows, gather
+from engine.columns.rows import gather
 from engine.columns.vector import Numbers, Vector, constant
 from engine.exec.operators.base import Operator
 from engine.functions.evaluate import Evaluator
@@ -60,10 +60,12 @@ class _Lists:
         if not len(self._values):
             return constant(self._values.type, None, len(rows))
         inside = places < gather(self.sizes, rows)
-        values = self._values.take(
-            ((gather(self._starts, rows) + places) * inside).astype(np.int32)
-        )
-        return values if inside.all() else values.masked(inside)
+        if inside.all():
+            first = int(self._starts[rows[0]] + places[0])
+            if self._starts[rows[-1]] + places[-1] - first + 1 == len(rows):
+                return self._values.slice(first, first + len(rows))
+        positions = (gather(self._starts, rows) + places) * inside
+        return self._values.take(positions.astype(np.int32)).masked(inside)
 
 
 def _or_zero(counts: Vector) -> Array:
@@ -78,6 +80,9 @@ def _copies(counts: Array, task: int = 0, tasks: int = 1) -> Iterator[tuple[Arra
     last = total * (task + 1) // tasks
     for start in range(total * task // tasks, last, BATCH_ROWS):
         stop = min(start + BATCH_ROWS, last)
-        sizes = np.clip(stops, start, stop) - np.clip(starts, start, stop)
-        rows = np.repeat(all_rows(len(counts)), sizes)
-        yield rows, np.arange(start, stop) - gather(starts, rows)
+        first, past = np.searchsorted(stops, start, "right"), np.searchsorted(starts, stop)
+        sizes = stops[first:past].clip(max=stop) - starts[first:past].clip(start)
+        rows = np.repeat(np.arange(first, past, dtype=np.int32), sizes)
+        numbers = np.arange(start, stop)
+        numbers -= starts[first] if past - first == 1 else gather(starts, rows)
+        yield rows, numbers

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
+from engine.functions.evaluate import is_plain_test
 from engine.functions.registry import SCALARS, is_volatile, overload_of
 from engine.optimizer.context import Context
 from engine.optimizer.rule import Pattern, rule
@@ -78,9 +79,11 @@ def filter_into_join(_: Context, filter: Filter, join: Join) -> Iterator[Rel]:
     if not kind.keeps_unmatched_right:
         below, above = _split(above, _reads_only(left.column_set))
         left = filtered(left, below)
+        if kind.emits_pairs:
+            right = filtered(right, _implied(below, join))
     elif kind is JoinKind.RIGHT:
         below, above = _split(above, _reads_only(right.column_set))
-        right = filtered(right, below)
+        left, right = filtered(left, _implied(below, join)), filtered(right, below)
     if kind is not join.kind or len(above) < len(filter.conjuncts):
         yield filtered(join.replace(left=left, right=right, kind=kind), above)
 
@@ -159,6 +162,18 @@ def pushed_below(filter: Filter, rel: Rel, columns: frozenset[Column]) -> Iterat
     below, above = _split(filter.conjuncts, _reads_only(columns))
     if below:
         yield filtered(rel.with_inputs([filtered(rel.inputs[0], below)]), above)
+
+
+def _implied(tests: list[Expr], join: Join) -> Iterator[Expr]:
+    """What the other side's rows must pass to match any row that passes `tests`. A runtime filter
+    cannot tell them, if the side that is kept whole is the one that probes."""
+    left, right = join.left.column_set, join.right.column_set
+    pairs = [each.args for each in join.conjuncts if isinstance(each, Call) and each.name == "="]
+    for a, b in (*pairs, *(pair[::-1] for pair in pairs)):
+        crosses = (a in left and b in right) or (a in right and b in left)
+        if crosses and isinstance(a, Column) and a.type == b.type:
+            own = (test for test in tests if test.columns == {a} and is_plain_test(test))
+            yield from (substitute(test, {a: b}) for test in own)
 
 
 def _stays_small(before: Expr, after: Expr) -> bool:

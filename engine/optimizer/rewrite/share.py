@@ -8,12 +8,14 @@ from dataclasses import replace
 
 from engine.functions.evaluate import is_plain_test
 from engine.functions.registry import is_volatile
+from engine.optimizer.estimate import Estimator
 from engine.plan.expr import Expr, connect, expressions_in, substitute
 from engine.plan.logical import (
     Aggregate,
     Filter,
     Join,
     Limit,
+    Project,
     Scan,
     filtered,
     keep,
@@ -22,16 +24,19 @@ from engine.plan.logical import (
 from engine.plan.rel import Rel
 from engine.plan.sharing import RecursiveUnion, Share, SharedScan, With
 from engine.plan.window import Window
+from engine.settings.definition import Settings
+from engine.settings.planner import SLICE_TARGET
 
 # Copies of copies grow exponentially, so a share with more nodes than this in all stays one.
 _MOST_COPIED_NODES = 150
+_GROWTH = 2
 _ORDER_FREE = ("count", "min", "max", "sum", "$sum0")
 
 
-def share_subplans(root: Rel, rewrite: Callable[[Rel], Rel], least_rows: int) -> Rel:
+def share_subplans(root: Rel, rewrite: Callable[[Rel], Rel], settings: Settings) -> Rel:
     """`root`, over a `With` for each share that stays. `rewrite` is applied to the query and to
-    each of those, readers first. Work on fewer than `least_rows` is cheaper to repeat."""
-    copied = _worth_copying(root, least_rows)
+    each of those, readers first."""
+    copied = _worth_copying(root, settings)
     root = rewrite(_with_copies(root, copied))
     readers: dict[Share, list[list[Expr]]] = defaultdict(list)
     producers: dict[Share, Rel] = {}
@@ -60,20 +65,20 @@ def is_repeatable(rel: Rel) -> bool:
     return True
 
 
-def _worth_copying(root: Rel, least_rows: int) -> set[Share]:
+def _worth_copying(root: Rel, settings: Settings) -> set[Share]:
     uses = Counter(scan.share for scan in _scans(root))
     copied = set()
     while uses:
         share = max(uses, key=lambda each: each.id)
         copies = uses.pop(share)
-        if copies == 1 or _is_cheap_to_repeat(share, copies, least_rows):
+        if copies == 1 or _is_cheap_to_repeat(share, copies, settings):
             copied.add(share)
         for scan in _scans(share.rel):
             uses[scan.share] += copies if share in copied else 1
     return copied
 
 
-def _is_cheap_to_repeat(share: Share, copies: int, least_rows: int) -> bool:
+def _is_cheap_to_repeat(share: Share, copies: int, settings: Settings) -> bool:
     nodes = list(share.rel.walk())
     if share.materialized or copies * len(nodes) > _MOST_COPIED_NODES:
         return False
@@ -83,7 +88,11 @@ def _is_cheap_to_repeat(share: Share, copies: int, least_rows: int) -> bool:
         return False
     # A copy of a scan takes its reader's filters, and finds its columns in the cache.
     works = any(isinstance(each, Join | Aggregate) for each in nodes)
-    return not works or _rows_scanned(share) < least_rows
+    if not works or (scanned := _rows_scanned(share)) < settings[SLICE_TARGET]:
+        return True
+    # Joins that multiply their rows make them faster than an exchange would move them.
+    only_joins = all(type(each) in (Scan, Filter, Project, Join) for each in nodes)
+    return only_joins and Estimator(1, settings).rows(share.rel) > _GROWTH * scanned
 
 
 def _rows_scanned(share: Share) -> int:
