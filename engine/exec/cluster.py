@@ -75,7 +75,7 @@ class Cluster:
     def execute(self, fragments: list[Fragment], settings: Settings) -> Execution:
         stays = len(fragments) == 1 or self._is_not_worth_starting(fragments, settings)
         open_pool = (lambda: self._local_pool) if stays else self.pool
-        execution = Execution(fragments, settings, open_pool, self._driver.budget)
+        execution = Execution(fragments, settings, open_pool, self._driver)
         with self._listing:
             self._executions.add(execution)
         self.latest = execution.profile

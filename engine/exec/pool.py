@@ -69,6 +69,8 @@ class Pool(ABC):
     size: int
     memory_limit: int
     can_fail = False
+    is_remote = False
+    """Whether a call takes milliseconds. Such a pool also takes a block as its own handle."""
 
     @abstractmethod
     def submit(self, worker: int, query: int, task: Task, inputs: Handles) -> Attempt: ...

@@ -39,7 +39,7 @@ logging.getLogger("ray._private.worker").addFilter(
 
 
 class RayPool(Pool):
-    can_fail = True
+    can_fail = is_remote = True
 
     def __init__(self, size: int | None, nodes: int | None, memory_limit: int | None) -> None:
         """By default, there is a worker for each processor of each node."""
@@ -101,6 +101,8 @@ class RayPool(Pool):
         return profile
 
     def fetch(self, handle: Handle, interrupt: Interrupt) -> Block:
+        if isinstance(handle, Block):
+            return handle
         with self._using_ray(), _translating_errors():
             block: Block = self._get(handle, interrupt)
             for place, stowed in enumerate(block.stowed):

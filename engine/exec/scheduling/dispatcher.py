@@ -13,12 +13,15 @@ import statistics
 import time
 from collections import defaultdict, deque
 from dataclasses import dataclass
+from typing import cast
 
 from engine.errors import ClusterError
 from engine.exchange.block import Block
 from engine.exec.interrupt import Interrupt
 from engine.exec.pool import Attempt, Lost, Pool
 from engine.exec.scheduling.stage import Job
+from engine.exec.task import Inputs
+from engine.exec.worker import Worker
 from engine.plan.profile import Event, EventKind, QueryProfile, fragment_label
 from engine.settings.definition import Settings
 from engine.settings.execution import MAX_ATTEMPTS, STRAGGLER_SECONDS
@@ -41,9 +44,15 @@ class _Run:
 
 class Dispatcher:
     def __init__(
-        self, pool: Pool, settings: Settings, profile: QueryProfile, interrupt: Interrupt
+        self,
+        pool: Pool,
+        driver: Worker,
+        settings: Settings,
+        profile: QueryProfile,
+        interrupt: Interrupt,
     ) -> None:
         self._pool, self._settings, self._profile = pool, settings, profile
+        self._driver = driver
         self._interrupt, self._query = interrupt, next(_QUERY_NUMBERS)
         self._waiting: dict[int, deque[Job]] = defaultdict(deque)
         self._running: dict[int, list[_Run]] = defaultdict(list)
@@ -78,6 +87,24 @@ class Dispatcher:
             self._recover(job, cause)
         self.want(job)
         return None
+
+    def run_here(self, job: Job) -> bool:
+        """Do a job in the driver, at once. If that cannot be, it is left to the workers."""
+        inputs = {
+            port: [self.fetch(source.job, source.output) for source in sources]
+            for port, sources in job.sources.items()
+        }
+        if all(itertools.chain(*inputs.values())):
+            profile, blocks = self._driver.run(
+                job.task, cast("Inputs[Block]", inputs), self._interrupt.check
+            )
+            if not profile.stowed:
+                job.outputs, job.profile = list(blocks), profile
+                self._profile.tasks.append(profile)
+                self._made.add(job)
+                return True
+        self.want(job)
+        return False
 
     def launch(self) -> None:
         homes = list(self._waiting)

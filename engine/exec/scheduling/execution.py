@@ -1,4 +1,4 @@
-"""Run a query's fragments in dependency order. The driver passes handles, and never rows."""
+"""Run a query's fragments in dependency order. The driver passes handles, not rows."""
 
 from __future__ import annotations
 
@@ -9,16 +9,16 @@ from engine.columns.batch import Batch
 from engine.exchange.block import Block
 from engine.exchange.ranges import choose_boundaries
 from engine.exec.interrupt import Interrupt
-from engine.exec.memory import MemoryBudget
 from engine.exec.pipeline import Pipeline
 from engine.exec.pool import Pool
 from engine.exec.scheduling.balance import merge_small, split_hot
 from engine.exec.scheduling.dispatcher import Dispatcher
 from engine.exec.scheduling.freedom import is_repeatable
-from engine.exec.scheduling.placement import Share, place, shares_of, splits_of
+from engine.exec.scheduling.placement import Share, is_trivial, place, shares_of, splits_of
 from engine.exec.scheduling.replan import Replanner, stages_of
 from engine.exec.scheduling.stage import Job, Stage
 from engine.exec.task import Port, Task
+from engine.exec.worker import Worker
 from engine.plan.fragment import Fragment
 from engine.plan.profile import Progress, QueryProfile
 from engine.plan.ranges import OrderedPartitionExchange
@@ -38,24 +38,24 @@ class Execution:
         fragments: list[Fragment],
         settings: Settings,
         open_pool: Callable[[], Pool],
-        budget: MemoryBudget,
+        driver: Worker,
     ) -> None:
         self.profile = QueryProfile(progress={each.id: Progress(each.width) for each in fragments})
         self.interrupt = Interrupt()
         self._fragments, self._settings = fragments, settings
-        self._open_pool, self._budget = open_pool, budget
+        self._open_pool, self._driver = open_pool, driver
 
     def batches(self) -> Iterator[Batch]:
         root, settings, pool = self._fragments[0], self._settings, self._open_pool()
         if settings[TIMEOUT]:
             self.interrupt.expire_in(settings[TIMEOUT])
-        dispatcher = Dispatcher(pool, settings, self.profile, self.interrupt)
+        dispatcher = Dispatcher(pool, self._driver, settings, self.profile, self.interrupt)
         schedule = _Schedule(self._fragments, settings, pool, dispatcher, self.profile)
         inputs = {
             port: _Replayed(functools.partial(schedule.stream, port)) for port in schedule.ports
         }
         task = Task(root, 0, splits_of(root)[0], settings)
-        pipeline = Pipeline(task, inputs, self._budget, self.interrupt.check)
+        pipeline = Pipeline(task, inputs, self._driver.budget, self.interrupt.check)
         self.profile.tasks.append(pipeline.profile)
         try:
             schedule.start_ready_stages()
@@ -92,6 +92,7 @@ class _Schedule:
         self._stages = stages_of(fragments)
         self._started = {self._stages[0]}
         self._streamed: set[Port] = set()
+        self._trivial: list[Job] = []
         self.ports = self._stages[0].ports
         # A checked plan must keep the traits that it claims.
         self._adapts = settings[ADAPTIVE] and not settings[CHECK_TRAITS]
@@ -114,9 +115,15 @@ class _Schedule:
             yield block
 
     def start_ready_stages(self) -> None:
-        while stage := self._next_stage():
-            if not (self._adapts and self._replanner.before_start(stage)):
-                self._start(stage)
+        while True:
+            if stage := self._next_stage():
+                if not (self._adapts and self._replanner.before_start(stage)):
+                    self._start(stage)
+            elif not self._trivial:
+                return
+            # The workers have got theirs first, so that they do not wait meanwhile.
+            elif self._dispatcher.run_here(job := self._trivial.pop()):
+                self._count_as_finished(job)
 
     def _next_stage(self) -> Stage | None:
         postponed = None
@@ -126,7 +133,7 @@ class _Schedule:
                     return stage
                 postponed = stage
         # What a stage would wait for may in turn need that stage.
-        return None if self._dispatcher.is_busy else postponed
+        return None if self._dispatcher.is_busy or self._trivial else postponed
 
     def _start(self, stage: Stage) -> None:
         self._started.add(stage)
@@ -144,6 +151,10 @@ class _Schedule:
         place(stage, self._pool.nodes)
         if progress := self._profile.progress.get(fragment.id):
             progress.tasks = len(jobs)
+        if self._adapts and self._pool.is_remote:
+            if is_trivial(stage, self._settings[SLICE_TARGET]):
+                self._trivial += jobs
+                return
         in_waves = len(jobs) > fragment.width and not stage.senders and self._is_streamed(stage)
         for job in jobs[: _WAVES_AHEAD * fragment.width] if in_waves else jobs:
             self._dispatcher.want(job)
@@ -170,18 +181,20 @@ class _Schedule:
         return block
 
     def _work(self) -> None:
-        job = self._dispatcher.wait()
-        if job is None:
-            return
+        if job := self._dispatcher.wait():
+            if self._count_as_finished(job) or not self._dispatcher.is_busy:
+                self.start_ready_stages()
+
+    def _count_as_finished(self, job: Job) -> bool:
+        """Returns whether its whole stage is."""
         stage = self._stages[job.task.fragment.id]
         finished = sum(each.profile is not None for each in stage.jobs)
         if progress := self._profile.progress.get(stage.fragment.id):
             progress.finished = finished
         stage.finished = finished == len(stage.jobs)
-        if stage.finished or not self._dispatcher.is_busy:
-            self.start_ready_stages()
         if stage.is_idle:
             self._free_inputs_of(stage)
+        return stage.finished
 
     def _free_inputs_of(self, stage: Stage) -> None:
         for id in stage.needs:

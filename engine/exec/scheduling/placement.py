@@ -14,6 +14,8 @@ from engine.plan.physical import UnionExchange
 from engine.plan.table import Split
 
 _STREAMED_ROWS_PER_TASK = 1 << 20
+# Of `planner.slice_target`.
+_TRIVIAL_SHARE = 0.1
 
 
 @dataclass
@@ -67,6 +69,19 @@ def _wave_count(fragment: Fragment) -> int:
         return 1
     wanted = math.ceil(fragment.root.estimated_rows / _STREAMED_ROWS_PER_TASK / fragment.width)
     return max(1, min(wanted, sum(len(table.splits) for table in fragment.tables.values())))
+
+
+def is_trivial(stage: Stage, slice_target: int) -> bool:
+    """Whether the driver would have done its tasks before a worker had heard of them."""
+    fragment, few = stage.fragment, slice_target * _TRIVIAL_SHARE
+    made = (s.estimated_rows for s in fragment.root.walk() if s.sender is None and s.inputs)
+    producers = {producer for job in stage.jobs for producer in job.producers}
+    return (
+        sum(table.rows for table in fragment.tables.values()) < slice_target
+        and fragment.root.estimated_rows < few
+        and max(made, default=0) < slice_target
+        and sum(sum(each.profile.rows_sent) for each in producers if each.profile) < few
+    )
 
 
 def place(stage: Stage, nodes: list[int]) -> None:
