@@ -16,8 +16,8 @@ import numpy as np
 from engine import types
 from engine.columns import widths
 from engine.columns.prefixes import BYTES_PER_WORD, StringWords
-from engine.columns.rows import all_rows, gather
-from engine.columns.vector import Coded, Constant, Numbers, Vector, string_parts
+from engine.columns.rows import all_rows, gather, true_rows
+from engine.columns.vector import Coded, Constant, Numbers, Vector, both, string_parts
 from engine.columns.word_index import WordIndex, index_words, scatter_ids
 from engine.columns.words import as_bytes, as_counted, hash_strings
 from engine.kernels import numbering, text
@@ -50,18 +50,39 @@ class KeyIndex:
 
     def __init__(self, keys: Sequence[Vector]) -> None:
         digits, self._encoders = zip(*map(encode_column, keys), strict=True)
+        self._lacks_null = [key.valid is None or bool(key.valid.all()) for key in keys]
         packed, self._pack = pack(digits)
         self.words = packed.index(_SEARCH_BITS)
 
     def find(self, keys: Sequence[Vector]) -> tuple[Array, Array]:
         """The rows whose key is in the index, and those keys' numbers."""
-        return self.words.find(self._words_of(keys))
+        words, valid = self._words_of(keys)
+        rows, ids = self.words.find(words)
+        if (real := _places_within(valid, rows)) is None:
+            return rows, ids
+        return gather(rows, real), gather(ids, real)
 
     def rows_in(self, keys: Sequence[Vector]) -> Array:
-        return self.words.rows_in(self._words_of(keys))
+        words, valid = self._words_of(keys)
+        rows = self.words.rows_in(words)
+        return rows if (real := _places_within(valid, rows)) is None else gather(rows, real)
 
-    def _words_of(self, keys: Sequence[Vector]) -> Array:
-        return self._pack([encode(key) for encode, key in zip(self._encoders, keys, strict=True)])
+    def _words_of(self, keys: Sequence[Vector]) -> tuple[Array, Array | None]:
+        """And the rows that may match. A NULL that can match nothing is looked up by whatever it
+        holds, since to drop it from the few matches is less work than to encode it."""
+        digits, valid = [], None
+        for key, encode, lacks_null in zip(keys, self._encoders, self._lacks_null, strict=True):
+            if lacks_null and isinstance(key, Numbers) and key.valid is not None:
+                valid, key = both(valid, key.valid), Numbers(key.type, key.values)
+            digits.append(encode(key))
+        return self._pack(digits), valid
+
+
+def _places_within(mask: Array | None, rows: Array) -> Array | None:
+    """None stands for all."""
+    if mask is None or (within := gather(mask, rows)).all():
+        return None
+    return true_rows(within)
 
 
 def pack(columns: Sequence[Digits]) -> tuple[Digits, Callable[[Sequence[Array]], Array]]:
@@ -107,9 +128,12 @@ def encode_column(vector: Vector) -> tuple[Digits, Encoder]:
     present, encode = _encode_strings(vector) if vector.type.is_bytes else _encode_numbers(vector)
     valid, absent = vector.valid, np.int64(present.low - 1)
     null, digits = absent, present
+    if valid is not None and valid.all():
+        valid = None
     if valid is not None:
         null = np.int64(present.low + present.span)
-        digits = Digits(np.where(valid, present.values, null), present.low, present.span + 1)
+        narrow = widths.whole_number(int(null))
+        digits = Digits(np.where(valid, present.values, narrow), present.low, present.span + 1)
 
     def encode_others(other: Vector) -> Array:
         if isinstance(other, Coded) and other.saves_work:

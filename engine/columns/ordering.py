@@ -50,7 +50,12 @@ def ordinals(vector: Vector) -> Array:
 
 def leading_words(key: Vector, direction: Direction) -> Array:
     """Integers that ascend in `direction`, and may be equal where the values are not."""
-    return next(_Tied().words(key, direction), np.zeros(len(key), np.int8))
+    # Where there may be NULLs, the first words tell only those from the rest.
+    valid, words = key.valid, _Tied().words(key, direction)
+    leading = next(itertools.islice(words, valid is not None, None), np.zeros(len(key), np.int8))
+    if valid is None:
+        return leading
+    return np.where(valid, leading, np.int64(-(2**63) if direction.nulls_first else 2**63 - 1))
 
 
 def contenders(key: Vector, direction: Direction, count: int) -> Array:

@@ -28,3 +28,19 @@ def select(words: Array, rows: Array, starts: Array, ends: Array, places: Array)
                 moved, low = edge > low, edge
                 if moved:
                     break
+
+
+@kernel("in i4, in i8, i8, out i8")
+def keep_least_few(groups: Array, words: Array, count: int, heaps: Array) -> None:
+    """Keep each group's `count` least words in a heap of its own, with the greatest on top."""
+    for row in range(len(groups)):
+        top, word, place, child = groups[row] * count, words[row], 0, 1
+        if word < heaps[u64(top)]:
+            while child < count:
+                if child + 1 < count and heaps[top + child + 1] > heaps[top + child]:
+                    child += 1
+                if heaps[top + child] <= word:
+                    break
+                heaps[top + place] = heaps[top + child]
+                place, child = child, 2 * child + 1
+            heaps[top + place] = word

@@ -18,7 +18,7 @@ from engine.plan.physical import (
     SortPrel,
     UnionAllPrel,
 )
-from engine.plan.window import WindowPrel
+from engine.plan.window import ContendersPrel, WindowPrel
 
 # Gathering keys from afar must cost clearly less than the scan that they are to thin out.
 _REMOTE_KEY_SHARE = 0.3
@@ -106,7 +106,7 @@ def _input_column(step: Step, column: Column) -> Column | None:
     if isinstance(node, ProjectPrel):
         expr = dict(node.items)[column]
         return expr if isinstance(expr, Column) else None
-    if isinstance(node, WindowPrel):
+    if isinstance(node, WindowPrel | ContendersPrel):
         return column if column in node.partition else None
     passes = isinstance(node, FilterPrel | Exchange | AggPrel | JoinPrel) or type(node) is SortPrel
     return column if passes and column not in node.defines else None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 
-from engine.plan.expr import AggregateCall, Column
+from engine.plan.expr import AggregateCall, Column, SortKey
 from engine.plan.node import Node, node
 from engine.plan.physical import Prel
 from engine.plan.rel import Rel
@@ -83,3 +83,18 @@ class Window(Rel):
 @node
 class WindowPrel(Prel, Window):
     """Its input comes a partition after another, each in order."""
+
+
+@node
+class Contenders(Rel):
+    """At least those rows before which, by `key`, fewer than `count` of their partition come."""
+
+    input: Rel
+    partition: tuple[Column, ...]
+    key: SortKey
+    count: int
+
+
+@node
+class ContendersPrel(Prel, Contenders):
+    """Each task judges by its own rows, so it need not have whole partitions."""

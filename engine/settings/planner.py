@@ -71,7 +71,9 @@ ENABLE_DIRECT_COUNT = Setting(
     "planner.enable_direct_count", True, "Answer a plain COUNT from the files' metadata."
 )
 ENABLE_TOPN = Setting(
-    "planner.enable_topn", True, "Keep only the best rows for ORDER BY with LIMIT."
+    "planner.enable_topn",
+    True,
+    "Keep only the best rows for ORDER BY with LIMIT, and for a limit on a rank.",
 )
 ENABLE_VIEW_REWRITE = Setting(
     "planner.enable_materialized_view_rewrite",

@@ -80,6 +80,8 @@ class Generator:
             items[0] = self._as(window, types[0], items[0])
             if window.type == types[0] and self._chance(0.2):
                 tail = f"QUALIFY {window.sql} >= {self._literal(window.type)}"
+            elif self._chance(0.3):
+                items[0], tail = self._value(types[0], columns, outer, 0), self._leaders(columns)
         listed = ", ".join(
             f"CAST({e} AS {t}) AS c{n}" for n, (e, t) in enumerate(zip(items, types, strict=True))
         )
@@ -203,6 +205,12 @@ class Generator:
         order = f"{self._order([key])} {frame}" if self._chance(0.8) else ""
         return self._aggregate(columns, f"OVER ({partition} {order})")
 
+    def _leaders(self, columns):
+        partition = self.rng.choice(["", f"PARTITION BY {self.rng.choice(columns).sql}"])
+        name, keys = self.rng.choice([("rank", 1), ("row_number", len(columns))])
+        over = f"{partition} {self._order(self.rng.sample(columns, keys))}"
+        return f"QUALIFY {name}() OVER ({over}) {self.rng.choice(['= 1', '< 3', '<= 3'])}"
+
     def _frame(self, unit, with_offsets):
         edges = ["UNBOUNDED PRECEDING", "CURRENT ROW", "CURRENT ROW", "UNBOUNDED FOLLOWING"]
         if with_offsets:
@@ -273,6 +281,9 @@ class Generator:
         if not pairs:
             return "true"
         left, right = self.rng.choice(pairs)
+        if self._chance(0.1):
+            end, low = self.rng.choice(pairs)
+            return f"({left} <= {right} AND {end} {self.rng.choice(['>', '>='])} {low})"
         return (
             f"({left} {self.rng.choice(['='] * 6 + ['IS NOT DISTINCT FROM', '<', '<>'])} {right})"
         )

@@ -5,6 +5,7 @@ A longer run, of 50,000 queries from seed 1000 on:
     python -m tests.property.test_random_queries 50000 1000
 """
 
+import contextlib
 import random
 import sys
 import tempfile
@@ -35,15 +36,39 @@ SWITCHES = (
 )
 
 
+class Reference:
+    """DuckDB, opened anew after an error, since an internal one leaves it unusable."""
+
+    def __init__(self):
+        self.tables, self._con = {}, None
+
+    def answer(self, sql, optimized=True):
+        if self._con is None:
+            self._con = duckdb.connect(config={"threads": 1})
+            for name, rows in self.tables.items():
+                self._con.from_arrow(rows).create(name)
+        try:
+            self._con.execute(f"PRAGMA {'enable' if optimized else 'disable'}_optimizer")
+            return self._con.sql(sql).to_arrow_table()
+        except duckdb.Error:
+            self.close()
+            return None
+
+    def close(self):
+        con, self._con = self._con, None
+        if con:
+            con.close()
+
+
 def outcomes(seed, folder):
     """For each query of a seed: "same", "no reference", or what is wrong."""
     rng, tables = random.Random(seed), {}
-    with engine.connect(workers=0) as con, duckdb.connect(config={"threads": 1}) as reference:
+    with engine.connect(workers=0) as con, contextlib.closing(Reference()) as reference:
         for name in ("table0", "table1", "table2"):
             rows, columns = random_table(rng)
             write_files(rng, rows, folder / name)
             con.register(name, folder / name)
-            reference.from_arrow(rows).create(name)
+            reference.tables[name] = rows
             tables[name] = list(columns.values())
         for _ in range(QUERIES_PER_SEED):
             sql, settings = Generator(rng, tables).statement(), random_settings(rng)
@@ -59,9 +84,7 @@ def random_settings(rng):
 
 
 def outcome(con, reference, sql, settings):
-    try:
-        expected = reference.sql(sql).to_arrow_table()
-    except duckdb.Error:
+    if (expected := reference.answer(sql)) is None:
         return "no reference"
     try:
         con.sql(settings)
@@ -71,22 +94,12 @@ def outcome(con, reference, sql, settings):
         return f"{error!r}\n{settings};\n{sql}"
     if (
         fault
-        and (plain := unoptimized(reference, sql)) is not None
+        and (plain := reference.answer(sql, optimized=False)) is not None
         and not difference(plain, actual)
     ):
         # DuckDB's optimizer has changed DuckDB's own answer.
         return "no reference"
     return f"{fault}\n{settings};\n{sql}" if fault else "same"
-
-
-def unoptimized(reference, sql):
-    reference.execute("PRAGMA disable_optimizer")
-    try:
-        return reference.sql(sql).to_arrow_table()
-    except duckdb.Error:
-        return None
-    finally:
-        reference.execute("PRAGMA enable_optimizer")
 
 
 @pytest.mark.parametrize("seed", range(8))

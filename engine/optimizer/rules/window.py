@@ -2,19 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from engine.functions.window_functions import WINDOW_FUNCTIONS
 from engine.optimizer.context import Context, Search
+from engine.optimizer.estimate import Estimator, rows_of
 from engine.optimizer.rewrite.pushdown import pushed_below
 from engine.optimizer.rewrite.share import is_repeatable
 from engine.optimizer.rule import Pattern, rule
-from engine.plan.expr import NOT_DISTINCT, SortKey, predicate, substitute
+from engine.plan.expr import (
+    NOT_DISTINCT,
+    Call,
+    Column,
+    Expr,
+    Literal,
+    SortKey,
+    predicate,
+    substitute,
+)
 from engine.plan.logical import Aggregate, Filter, Join, JoinKind, Project, Scan, duplicate, keep
 from engine.plan.rel import Rel
 from engine.plan.traits import SINGLETON, hashed
-from engine.plan.window import Window, WindowPrel
-from engine.settings.planner import SLICE_TARGET
+from engine.plan.window import Contenders, ContendersPrel, Window, WindowPrel
+from engine.settings.planner import ENABLE_TOPN, SLICE_TARGET
+
+_LEAST_REDUCTION = 4
 
 
 @rule(Pattern(Filter, Pattern(Window)))
@@ -41,6 +53,41 @@ def window_to_join(context: Context, window: Window) -> Iterator[Rel]:
         )
         equal = tuple(predicate(NOT_DISTINCT, key, fresh[key]) for key in window.partition)
         yield keep(Join(input, totals, JoinKind.INNER, equal), window.columns)
+
+
+@rule(Pattern(Filter, Pattern(Window)), ENABLE_TOPN)
+def rank_filter_to_contenders(context: Context, filter: Filter, window: Window) -> Iterator[Rel]:
+    """If only the first few rows of each partition are kept, most need not be moved or sorted."""
+    input, estimator = window.input, context.estimator
+    keys = [key for key in window.order if key.column not in window.partition]
+    calls = [each.call for each in window.calls]
+    if not keys or any(call.name not in ("row_number", "rank") or call.order for call in calls):
+        return
+    count = min(_upper_limits(filter.conjuncts, window.defines), default=0)
+    if count > 0 and not isinstance(input, Contenders) and not context.is_small(input):
+        rows = estimator.rows(input)
+        if _LEAST_REDUCTION * count * estimator.groups(rows, window.partition) <= rows:
+            fewer = Contenders(input, window.partition, keys[0], count)
+            yield filter.replace(input=window.replace(input=fewer))
+
+
+def _upper_limits(conjuncts: Iterable[Expr], ranks: Sequence[Column]) -> Iterator[int]:
+    for conjunct in conjuncts:
+        match conjunct:
+            case Call("<" | "<=" | "=" as name, (rank, Literal(int(limit)))) if rank in ranks:
+                yield limit - (name == "<")
+
+
+@rule(Pattern(Contenders))
+def contenders_prule(search: Search, rel: Contenders) -> Iterator[Rel]:
+    for input in search.placements(rel.input):
+        yield ContendersPrel(input, *rel.attributes)
+
+
+@rows_of.register
+def _(rel: Contenders, estimator: Estimator) -> float:
+    rows = estimator.rows(rel.input)
+    return min(rows, estimator.groups(rows, rel.partition) * rel.count * estimator.partitions)
 
 
 @rule(Pattern(Window))

@@ -1,0 +1,72 @@
+"""Shortcuts that only tables of some size take give DuckDB's answers too."""
+
+import pytest
+
+import engine
+from tests.support.database import Database
+
+TABLES = """
+CREATE TABLE sales AS SELECT i::INTEGER AS id,
+    CASE WHEN i % 13 > 0 THEN hash(i, 1) % 5000 END::INTEGER AS item,
+    (hash(i, 2) % 900)::INTEGER AS day,
+    CASE WHEN i % 7 > 0 THEN (hash(i, 3) % 2000)::INTEGER / 8 - 100 END AS price
+FROM range(300000) r(i);
+CREATE TABLE items AS SELECT i::INTEGER AS item, 'product ' || hash(i) AS name,
+    CASE WHEN i % 9 > 0 THEN 'brand ' || i % 1500 END AS brand, 'kind ' || i % 5 AS kind,
+    CASE WHEN i % 50 > 0 THEN i * 60 END::BIGINT AS low, (i * 60 + i % 4 * 45)::BIGINT AS high
+FROM range(5000) r(i)
+"""
+SPREAD = [{}, {"exec.partitions": 3, "planner.enable_eager_agg": False}]
+SOLD = "FROM sales JOIN items USING (item)"
+LEADERS = [
+    "rank() OVER (PARTITION BY day ORDER BY price DESC NULLS FIRST) <= 3",
+    "rank() OVER (PARTITION BY item ORDER BY price) < 4",
+    "row_number() OVER (ORDER BY price, id) = 9",
+    "row_number() OVER (PARTITION BY day % 3 ORDER BY 'number ' || item DESC, id) <= 70",
+]
+BANDS = [
+    "JOIN items i ON id BETWEEN low AND high",
+    "LEFT JOIN items i ON id > low AND high > id AND i.item % 3 = day % 3 + 0 * id * low",
+    "JOIN items i ON id <= high AND id + day >= low AND i.item < 300",
+    "ANTI JOIN items i ON price * 3000 >= low AND price * 3000 < high",
+    "SEMI JOIN items i ON id + 290000 < low",
+]
+
+
+@pytest.fixture(scope="module")
+def db(tmp_path_factory):
+    with engine.connect(workers=0) as con:
+        yield Database(con, tmp_path_factory.mktemp("many")).setup(TABLES)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        f"SELECT name, brand, kind, day, count(*), max(id), min(price) {SOLD} GROUP BY ALL",
+        f"SELECT brand, name, day % 2, min(id) {SOLD} GROUP BY ROLLUP (brand, name, day % 2)",
+        f"SELECT kind, count(DISTINCT name), count(DISTINCT day), count(*) {SOLD} GROUP BY kind",
+        f"SELECT id, name, rank() OVER (PARTITION BY brand ORDER BY name, day) {SOLD}",
+        # The second key follows from the first in all rows but the last.
+        "SELECT item, item * 99 + (id = 299999)::INT, day, count(*) FROM sales GROUP BY ALL",
+        "SELECT quantile_cont(price, [0.9, 0.1, 0.5, 0.5]), quantile_disc(item, -0.3) FROM sales",
+        "SELECT id % 7, id // 7, (id - 9) % 7, id % -7, (id - 9) // 7 FROM sales",
+        *(f"SELECT id FROM sales QUALIFY {test}" for test in LEADERS),
+        *(f"SELECT count(*), sum(id) FROM sales {join}" for join in BANDS),
+    ],
+)
+def test_answer(db, sql):
+    db.check(sql, variants=SPREAD)
+
+
+def test_a_dimension_crosses_an_exchange_once(db):
+    result = db.con.sql(
+        f"SELECT max(n) FROM (SELECT count(*) OVER (PARTITION BY day ORDER BY name) n {SOLD})"
+    )
+    result.to_arrow()
+    sent = sum(sum(task.bytes_sent) for task in result.profile.tasks)
+    assert sent < 300_000 * len("product 1234567890")
+
+
+def test_a_band_leaves_alone_what_a_guard_rules_out(db):
+    guarded = "id + i.item > 900000 AND id < 1000 // (i.item - 7) AND id > low"
+    assert db.con.sql(f"SELECT count(*) FROM sales JOIN items i ON {guarded}").fetchall() == [(0,)]
