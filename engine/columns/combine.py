@@ -31,7 +31,7 @@ def concat(type: SqlType, parts: Sequence[Vector]) -> Vector:
     if len(parts) == 1:
         return parts[0]
     if isinstance(first := parts[0], Constant):
-        if all(isinstance(part, Constant) and part.one is first.one for part in parts):
+        if all(isinstance(part, Constant) and _is_same(part.one, first.one) for part in parts):
             return Constant(first.one, sum(map(len, parts)))
     return _concat_boxed(type, parts) if is_boxed(type) else _concat_numbers(type, parts)
 
@@ -69,6 +69,11 @@ def choose(mask: Array, chosen: Vector, other: Vector) -> Vector:
     bits = np.dtype(f"i{a.itemsize}")
     blend = (a.view(bits) ^ b.view(bits)) * mask ^ b.view(bits)
     return Numbers(other.type, blend.view(a.dtype), valid)
+
+
+def _is_same(one: Vector, other: Vector) -> bool:
+    # Unlike `==`, the spelling tells the two zeros apart.
+    return one is other or (not one.type.is_nested and repr(one.item(0)) == repr(other.item(0)))
 
 
 def _present(vector: Vector) -> Array:

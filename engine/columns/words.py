@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from engine import types
 from engine.columns import exact, nested, widths
+from engine.columns.pasting import Ranges, pasted
 from engine.columns.rows import blank_rows, gather
 from engine.columns.vector import (
     Boxed,
@@ -15,7 +16,6 @@ from engine.columns.vector import (
     Constant,
     Numbers,
     Vector,
-    arrow_array,
     constant,
     string_parts,
     strings,
@@ -54,29 +54,32 @@ def as_bytes(vector: Vector) -> Vector:
         return Constant(as_bytes(vector.one), len(vector))
     if isinstance(vector, Coded) and vector.saves_work:
         return as_bytes(vector.dictionary).take(vector.codes)
-    return Boxed(types.BLOB, _spelled(vector)).masked(vector.valid)
+    return _spelled(vector).masked(vector.valid)
 
 
-def _spelled(vector: Vector) -> pa.Array:
+def _spelled(vector: Vector) -> Vector:
     """Bytes of which none is the start of another, so that they keep their order when joined."""
-    type = vector.type
+    type, rows, valid = vector.type, len(vector), vector.valid
+
+    def same(data: bytes) -> Ranges:
+        return Ranges.of(constant(types.BLOB, data, rows))
+
     if type.name == "STRUCT":
-        pieces = [_spelled(field) for field in nested.struct_parts(vector)]
+        pieces = [Ranges.of(_spelled(field)) for field in nested.struct_parts(vector)]
     elif type.is_nested:
-        offsets, elements = nested.list_parts(vector)
-        bounds = arrow_array(pa.int64(), len(offsets), None, offsets)
-        lists = pa.LargeListArray.from_arrays(bounds, _spelled(elements))
-        pieces = [pc.binary_join(lists, _blob(b"")), _blob(b"\0")]
+        firsts, elements = nested.list_parts(vector)
+        offsets, data = string_parts(_spelled(elements))
+        pieces = [Ranges.of(strings(types.BLOB, offsets[firsts], data)), same(b"\0")]
     elif type.is_bytes:
-        data = vector.array.view(pa.large_binary())
-        pieces = [pc.replace_substring(data, b"\0", b"\0\1"), _blob(b"\0\0")]
+        escaped = pc.replace_substring(vector.array.view(pa.large_binary()), b"\0", b"\0\1")
+        pieces = [Ranges.of(Boxed(types.BLOB, escaped)), same(b"\0\0")]
     else:
         return _spelled_number(vector)
-    whole = Boxed(types.BLOB, pc.binary_join_element_wise(_blob(b"\1"), *pieces, _blob(b"")))
-    return pc.coalesce(whole.masked(vector.valid).array, _blob(b"\2"))
+    nulls = [] if valid is None else [same(b"\2").only(~valid)]
+    return pasted(types.BLOB, *nulls, *(each.only(valid) for each in (same(b"\1"), *pieces)))
 
 
-def _spelled_number(vector: Vector) -> pa.Array:
+def _spelled_number(vector: Vector) -> Vector:
     """Big-endian, with the sign bit flipped, at a width that depends on the type alone."""
     values, type = as_counted(vector).values, vector.type
     if type is types.INTERVAL or (type.is_counted and type.limits[1] >= 2**63):
@@ -85,16 +88,13 @@ def _spelled_number(vector: Vector) -> pa.Array:
     else:
         halves = [widths.resize(values, np.dtype(np.int64))]
     cells = np.empty(len(values), [("tag", "u1"), ("words", ">i8", len(halves))])
-    cells["tag"], cells["words"] = 1, np.stack([halves[0] ^ -(2**63), *halves[1:]], axis=1)
+    cells["tag"], cells["words"] = (
+        1,
+        np.stack([halves[0] ^ -(2**63), *halves[1:]], axis=1),
+    )
     if (valid := vector.valid) is not None:
         cells[~valid] = 2, 0
-    return strings(
-        types.BLOB, np.arange(len(cells) + 1) * cells.itemsize, cells.view(np.uint8)
-    ).array
-
-
-def _blob(data: bytes) -> pa.Scalar:
-    return constant(types.BLOB, data).array[0]
+    return strings(types.BLOB, np.arange(len(cells) + 1) * cells.itemsize, cells.view(np.uint8))
 
 
 def hash_strings(vector: Vector, seed: int = 0) -> Array:

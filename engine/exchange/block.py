@@ -27,6 +27,8 @@ from engine.columns.vector import (
 )
 from engine.types import SqlType
 
+_LONG_RUN = 1024
+
 # A row count and an IPC stream. A part without rows is a dictionary for the parts after it.
 Part = tuple[int, pa.Buffer]
 # Takes parts out of this process's memory. What it returns reads them back, any number of times.
@@ -103,6 +105,9 @@ def _write(sink: pa.NativeFile, record: pa.RecordBatch) -> None:
 
 
 def _packed(vector: Vector) -> pa.Array:
+    if isinstance(vector, Constant) and len(vector) >= _LONG_RUN and not vector.type.is_nested:
+        end = _numbers(np.array([len(vector)], np.int32), None)
+        return pa.RunEndEncodedArray.from_arrays(end, _packed(vector.one))
     vector = (vector.spread() if isinstance(vector, Constant) else vector).compact()
     if isinstance(vector, Coded):
         codes = _numbers(vector.codes, None)
@@ -120,6 +125,8 @@ def _numbers(values: np.ndarray, valid: np.ndarray | None) -> pa.Array:
 def _unpacked(array: pa.Array, type: SqlType, lookup: Lookup | None) -> Vector:
     if lookup is not None and pa.types.is_integer(array.type):
         return Coded(buffer_values(array, physical_dtype(array.type)), lookup)
+    if isinstance(array, pa.RunEndEncodedArray):
+        return Constant(_unpacked(array.values, type, None), len(array))
     if isinstance(array, pa.DictionaryArray):
         codes = buffer_values(array.indices, physical_dtype(array.type.index_type))
         return Coded(codes, Boxed(type, array.dictionary))

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from engine import types
 from engine.columns import nested
 from engine.columns.combine import interleave
+from engine.columns.pasting import Ranges, pasted
 from engine.columns.vector import Boxed, Vector, booleans, buffer_values, constant, validity
 from engine.errors import BindError, DataError, UnsupportedError
 from engine.functions import search
@@ -19,7 +20,7 @@ from engine.functions.coerce import cast
 from engine.functions.evaluate import constant_value
 from engine.functions.parsing import matches
 from engine.functions.registry import call, macro, per_value, scalar
-from engine.functions.strings import MARK, Ranges, pasted, split_at_marks
+from engine.functions.strings import MARK, split_at_marks
 from engine.functions.structs import pack
 from engine.functions.text import size
 from engine.plan.expr import Call, Expr, Literal

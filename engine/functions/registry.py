@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from engine.columns.combine import interleave
 from engine.columns.grouping import group_rows
 from engine.columns.rows import sort_by_bucket
 from engine.columns.vector import Constant, Numbers, Vector
-from engine.errors import BindError, DataError
+from engine.errors import BindError, DataError, Error, UnsupportedError
 from engine.functions.coerce import TIMELINE, cast, implicit_cost
 from engine.kernels.jit import Array
 from engine.plan.expr import Call, Expr, walk
@@ -22,6 +23,17 @@ from engine.types import BIGINT, INTERVAL, SqlType
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+# Arguments that DuckDB's function of the same name takes, and Tephra's does not.
+_LACKING_FORMS = re.compile(
+    r"""
+    (array_cat|array_concat|list_cat|list_concat|row)\(\)|array_length\(.*\[\],\ \w*INT\w*\)
+    |char(acter)?_length\(.*\[\]\)|dayofmonth\(INTERVAL\)|decode\(BLOB,\ VARCHAR\)
+    |histogram\(.*,\ .*\[\]\)|make_date\(STRUCT.*|make_timestamptz\(\w*INT\w*\)
+    |repeat\((BLOB|.*\[\]),\ \w*INT\w*\)|reservoir_quantile\(.*,\ .*,\ \w*INT\w*\)
+    |time_bucket\(INTERVAL,\ TIME\b.*|timezone(_hour|_minute)?\(TIME\)
+    """,
+    re.VERBOSE,
+)
 _FORCED_COST = 1000
 
 
@@ -189,8 +201,10 @@ def choose(
     return best[1], best[2]
 
 
-def refusal(name: str, args: Sequence[Expr]) -> BindError:
+def refusal(name: str, args: Sequence[Expr]) -> Error:
     given = ", ".join(str(arg.type) for arg in args)
+    if _LACKING_FORMS.fullmatch(f"{name}({given})"):
+        return UnsupportedError(f'"{name}" is not supported for ({given})')
     return BindError(f'"{name}" does not take ({given})', hint="add a cast")
 
 

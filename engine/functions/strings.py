@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import functools
-import itertools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from engine.columns.nested import offsets_of
-from engine.columns.rows import gather
+from engine.columns.pasting import Ranges, pasted
 from engine.columns.vector import (
     Boxed,
-    Coded,
     Constant,
     Vector,
     both,
@@ -82,38 +80,6 @@ def texts(words: Sequence[str]) -> Vector:
     encoded = [word.encode() for word in words]
     offsets = offsets_of(np.array([len(word) for word in encoded], np.int64))
     return strings(VARCHAR, offsets, np.frombuffer(b"".join(encoded), np.uint8))
-
-
-class Ranges(NamedTuple):
-    """For each row, some bytes of `data`."""
-
-    data: Array
-    starts: Array
-    sizes: Array
-
-    @staticmethod
-    def of(vector: Vector) -> Ranges:
-        """The strings where they lie, also in a dictionary. A NULL has no bytes."""
-        vector = vector.spread() if isinstance(vector, Constant) else vector
-        if isinstance(vector, Coded) and vector.saves_work:
-            data, starts, sizes = Ranges.of(vector.dictionary)
-            return Ranges(data, gather(starts, vector.codes), gather(sizes, vector.codes))
-        offsets, data = string_parts(vector)
-        return Ranges(data, offsets[:-1], np.diff(offsets)).only(vector.valid)
-
-    def only(self, mask: Array | None) -> Ranges:
-        return self if mask is None else self._replace(sizes=self.sizes * mask)
-
-
-def pasted(type: SqlType, *pieces: Ranges) -> Vector:
-    """Each row's pieces, end to end."""
-    offsets = offsets_of(functools.reduce(np.add, (piece.sizes for piece in pieces)))
-    out, sizes = np.empty(offsets[-1], np.uint8), (piece.sizes for piece in pieces)
-    for piece, targets in zip(
-        pieces, itertools.accumulate(sizes, initial=offsets[:-1]), strict=False
-    ):
-        writing.copy_ranges(*piece, targets, out)
-    return strings(type, offsets, out)
 
 
 def cut(type: SqlType, data: Array, starts: Array, ends: Array) -> Vector:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from engine.columns import nested
+from engine.columns.pasting import Ranges, pasted
 from engine.columns.vector import Boxed, Constant, Vector, buffer_values, string_parts
 from engine.errors import DataError
 from engine.functions.calendar import longs
@@ -18,12 +19,10 @@ from engine.functions.comparison import null_mask
 from engine.functions.registry import Lenient, Signature, call, macro, per_value, scalar
 from engine.functions.strings import (
     MARK,
-    Ranges,
     cut,
     is_ascii,
     join_lists,
     joined,
-    pasted,
     split_at_marks,
 )
 from engine.kernels import text

@@ -214,8 +214,10 @@ def _struct(bind: ExprBinder, node: exp.Expr) -> Expr:
             raise BindError("each field of a struct needs a name", hint="write name := value")
         value = field if isinstance(field, exp.Column) else field.expression
         fields[name_of(field.this)] = bind(value)
-    if not fields or len({name.lower() for name in fields}) < len(node.expressions):
-        raise BindError("a struct needs one or more fields, with different names")
+    if not fields:
+        raise unsupported("a struct without fields", node)
+    if len({name.lower() for name in fields}) < len(node.expressions):
+        raise BindError("the fields of a struct need different names")
     return pack(**fields)
 
 

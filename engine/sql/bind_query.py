@@ -72,8 +72,10 @@ def _ordered(relation: Relation, node: exp.Expr, scope: Scope) -> Relation:
     items, columns = order_items(node), relation.columns
     if not items:
         return relation
+    names = tuple(relation.visible) if isinstance(node, exp.SetOperation) else relation.names
     if len(items) == 1 and is_all(items[0].this):
-        return replace(relation, order=tuple(SortKey(c, direction_of(items[0])) for c in columns))
+        order = tuple(SortKey(column, direction_of(items[0])) for column in columns)
+        return Relation(relation.rel, names, order)
     bind, values = ExprBinder(scope.nested(relation.names), "ORDER BY"), []
     for item in items:
         position = position_in(item.this, [each.name for each in relation.visible])
@@ -81,7 +83,7 @@ def _ordered(relation: Relation, node: exp.Expr, scope: Scope) -> Relation:
             position = next(_places_of(item.this, node), None)
         values.append(bind(item.this) if position is None else columns[position])
     rel, keys = as_columns(bind.subqueries.join_to(relation.rel, values), values)
-    return Relation(rel, relation.names, tuple(map(SortKey, keys, map(direction_of, items))))
+    return Relation(rel, names, tuple(map(SortKey, keys, map(direction_of, items))))
 
 
 def _places_of(value: exp.Expr, query: exp.Expr) -> Iterator[int]:

@@ -9,11 +9,15 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from engine.errors import BindError
+from engine.functions.evaluate import constant_value
 from engine.plan.expr import Expr
 from engine.sql.bind_expr import ExprBinder, field_of
 from engine.sql.column_names import column_name
 from engine.sql.scope import Named, Scope
 from engine.sql.syntax import consume, name_of, span_of, unsupported, without_parentheses
+from engine.types import BOOLEAN
+
+_MATCHING = (exp.Like, exp.ILike, exp.RegexpFullMatch, exp.Glob, exp.RegexpLike, exp.RegexpILike)
 
 
 class Item(NamedTuple):
@@ -51,8 +55,15 @@ def position_in(node: exp.Expr, names: list[str]) -> int | None:
 
 
 def _items(node: exp.Expr, scope: Scope) -> Iterator[Item]:
-    if isinstance(node.this if isinstance(node, exp.Column) else node, exp.Star):
+    test = node.this if isinstance(node, exp.Not) else node
+    if _is_star(node) and _bare_star(node).args.get("ilike"):
+        # sqlglot reads this one test as a part of the star.
+        pattern = _bare_star(bare := node.copy()).args.pop("ilike")
+        yield from _items(exp.ILike(this=bare, expression=pattern), scope)
+    elif _is_star(node):
         yield from _star(node, scope)
+    elif isinstance(test, _MATCHING) and _is_star(test.this):
+        yield from _matching(node, test.this, scope)
     elif isinstance(node, exp.Columns):
         yield from _columns(node, scope)
     elif found := [e for e in node.walk(prune=_is_query) if isinstance(e, exp.Columns)]:
@@ -69,12 +80,33 @@ def _items(node: exp.Expr, scope: Scope) -> Iterator[Item]:
         yield Item(name, node)
 
 
+def _is_star(node: exp.Expr) -> bool:
+    return isinstance(_bare_star(node), exp.Star)
+
+
+def _bare_star(node: exp.Expr) -> exp.Expr:
+    return node.this if isinstance(node, exp.Column) else node
+
+
+def _matching(test: exp.Expr, star: exp.Expr, scope: Scope) -> list[Item]:
+    """`* LIKE pattern` and its kin test the columns' names."""
+
+    def passes(item: Item) -> bool:
+        name = exp.Literal.string(item.name)
+        named = test.transform(lambda each: name if each == star else each)
+        return bool(constant_value(ExprBinder(scope, "SELECT")(named), BOOLEAN, "the pattern"))
+
+    if items := list(filter(passes, _star(star, scope))):
+        return items
+    raise BindError("no column's name matches the pattern", span=span_of(test))
+
+
 def _is_query(node: exp.Expr) -> bool:
     return isinstance(node, exp.Query)
 
 
 def _star(node: exp.Expr, scope: Scope) -> Iterator[Item]:
-    star = node.this if isinstance(node, exp.Column) else node
+    star = _bare_star(node)
     consume(star, "except_", "replace", "rename")
     names = [each for each in scope.names if not each.hidden]
     values: dict[Named, exp.Expr | Expr] = {}
@@ -108,7 +140,7 @@ def _star(node: exp.Expr, scope: Scope) -> Iterator[Item]:
 
 def _columns(node: exp.Columns, scope: Scope) -> list[Item]:
     consume(node, "this")
-    if isinstance(node.this.this if isinstance(node.this, exp.Column) else node.this, exp.Star):
+    if _is_star(node.this):
         return list(_star(node.this, scope))
     if not node.this.is_string:
         raise unsupported("COLUMNS of anything but * or a regular expression", node)

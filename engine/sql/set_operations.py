@@ -16,7 +16,7 @@ from engine.plan.logical import Aggregate, Join, JoinKind, Project, UnionAll, ex
 from engine.plan.multiply import Repeat
 from engine.plan.rel import Rel
 from engine.sql.bind_expr import explicit_cast
-from engine.sql.scope import Relation, Scope
+from engine.sql.scope import Named, Relation, Scope
 from engine.sql.syntax import consume, span_of
 
 MODIFIERS = ("with_", "order", "limit", "offset")
@@ -34,6 +34,18 @@ def bind_set_operation(node: exp.SetOperation, scope: Scope) -> Relation:
         check_widths(len(names), len(row), node, operand)
     outputs = tuple(map(Column, names, map(_common_type, zip(*values, strict=True))))
     branches = [conformed(s.rel, row, outputs) for s, row in zip(sides, values, strict=True)]
+    result = _combined(node, branches, outputs)
+    if not node.args.get("order") or node.args.get("by_name"):
+        return result
+    # ORDER BY may call a column by the name that any side gives it.
+    known = {each.name.lower(): each for each in result.names}
+    for side in sides[1:]:
+        for each, column in zip(side.visible, result.columns, strict=True):
+            known.setdefault(each.name.lower(), Named(None, each.name, column, hidden=True))
+    return Relation(result.rel, (*result.names, *(each for each in known.values() if each.hidden)))
+
+
+def _combined(node: exp.SetOperation, branches: list[Rel], outputs: tuple[Column, ...]) -> Relation:
     distinct = bool(node.args.get("distinct"))
     if isinstance(node, exp.Union):
         union = _union(branches, outputs)

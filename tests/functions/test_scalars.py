@@ -64,6 +64,8 @@ def test_random_differs_by_row(con):
         ("jaccard('a', 'b')", engine.UnsupportedError, '"jaccard"'),
         ("length(1)", engine.BindError, r"does not take \(INTEGER\)"),
         ("1::INTEGR", engine.BindError, "does not exist"),
+        ("repeat([1], 2)", engine.UnsupportedError, "INTEGER"),
+        ("time_bucket(INTERVAL 1 HOUR, TIME '01:30')", engine.UnsupportedError, "time_bucket"),
         ("'a'::UUID", engine.UnsupportedError, "UUID"),
         ("'x1'::INT", engine.DataError, "'x1' from VARCHAR to INTEGER"),
         ("regexp_matches('a', '(')", engine.DataError, "regular expression"),

@@ -71,6 +71,8 @@ CTES = [
 LISTS = [
     "SELECT * EXCLUDE (a) REPLACE (s || '!' AS s) RENAME (b AS z) FROM t",
     "SELECT min(COLUMNS('a|b')) FROM t",
+    "SELECT * ILIKE 'A%', t.* NOT LIKE 'a', * EXCLUDE (a) SIMILAR TO '[ab]' FROM t",
+    "FROM (FROM u UNION ALL SELECT * EXCLUDE (s) FROM t ORDER BY b, a LIMIT 4)",
     "SELECT a AS x, x + 1 AS y, (SELECT y) FROM t WHERE y > 2",
     "SELECT DISTINCT ON (a) a, b FROM t ORDER BY a, b DESC",
     "FROM t SELECT #2",

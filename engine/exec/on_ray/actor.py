@@ -106,5 +106,7 @@ def _keep_freed_memory(limit: int) -> None:
     """Handing each large array back to the kernel would cost a fault for every page of the next."""
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, min(32 << 20, max(limit // 64, 1 << 20)))
-        libc.mallopt(_M_TRIM_THRESHOLD, min(256 << 20, max(limit // 8, 1 << 20)))
+        # Before version 2.35, it refuses the greater threshold.
+        for most in (32 << 20, 256 << 20):
+            libc.mallopt(_M_MMAP_THRESHOLD, min(most, max(limit // 64, 1 << 20)))
+        libc.mallopt(_M_TRIM_THRESHOLD, min(1 << 30, max(limit // 8, 1 << 20)))
