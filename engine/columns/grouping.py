@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.columns.keys import Digits, encode_column, equal_strings, pack
+from engine.columns.keys import Digits, encode_column, equal_to_leaders, pack
 from engine.columns.rows import all_rows, blank_rows, gather
 from engine.columns.vector import Coded, Constant, Vector
 from engine.columns.widths import at_least
@@ -96,7 +96,7 @@ def _is_constant_within(groups: Groups, key: Vector) -> bool:
     leaders = gather(groups.firsts, groups.ids)
     if isinstance(key, Coded) and (gather(key.codes, leaders) == key.codes).all():
         return True
-    return key.valid is None and bool(equal_strings(key, all_rows(len(key)), key, leaders).all())
+    return key.valid is None and equal_to_leaders(key, leaders)
 
 
 def _without_dependents(columns: Sequence[Digits]) -> Sequence[Digits]:

@@ -165,6 +165,15 @@ def equal_strings(left: Vector, left_rows: Array, right: Vector, right_rows: Arr
     return equal
 
 
+def equal_to_leaders(strings: Vector, leaders: Array) -> bool:
+    """Whether each row has the same string as the row that is its leader."""
+    followers = true_rows(leaders != all_rows(len(leaders)))
+    return all(
+        equal_strings(strings, rows, strings, gather(leaders, rows)).all()
+        for rows in (followers[:_TRIAL_ROWS], followers[_TRIAL_ROWS:])
+    )
+
+
 def _encode_numbers(vector: Vector) -> tuple[Digits, Encoder]:
     vector = as_counted(vector)
     if widths.is_wide(vector.values):
@@ -223,13 +232,12 @@ def _spanned(values: Array) -> Digits:
 def _encode_strings(vector: Vector) -> tuple[Digits, Encoder]:
     if short := _encode_short_strings(vector):
         return short
-    rows = all_rows(len(vector))
     # Strings are numbered by their hashes. Should two collide, another seed parts them.
     for seed in itertools.count():
         index = index_words(hash_strings(vector, seed), types.BIGINT.limits)
         if index.count == len(vector):
             break
-        if equal_strings(vector, rows, vector, gather(index.firsts, index.ids)).all():
+        if equal_to_leaders(vector, gather(index.firsts, index.ids)):
             break
 
     def encode(other: Vector) -> Array:

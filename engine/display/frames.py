@@ -14,10 +14,11 @@ from engine.columns.convert import from_arrow
 from engine.columns.vector import arrow_array
 from engine.display.python_values import DAYS_PER_MONTH
 from engine.errors import DataError, Error
-from engine.functions.casts import MICROS_PER_DAY, cast_vector
+from engine.functions.calendar import DAY
+from engine.functions.casts import cast_vector
 from engine.types import SqlType
 
-_LONGEST_DAYS = np.iinfo(np.int64).max // MICROS_PER_DAY - 1
+_LONGEST_DAYS = np.iinfo(np.int64).max // DAY - 1
 
 
 def to_pandas(table: pa.Table, sql_types: Sequence[SqlType]) -> Any:
@@ -96,8 +97,8 @@ def _durations(column: pa.ChunkedArray) -> pa.ChunkedArray:
     parts, valid = intervals.values, intervals.valid
     days = parts["months"].astype(np.int64) * DAYS_PER_MONTH + parts["days"]
     micros = parts["nanos"] // 1000
-    too_long = np.abs(days + micros // MICROS_PER_DAY) > _LONGEST_DAYS
+    too_long = np.abs(days + micros // DAY) > _LONGEST_DAYS
     if (too_long if valid is None else too_long & valid).any():
         raise DataError("an INTERVAL is too long for a duration", hint="cast it to VARCHAR")
-    durations = arrow_array(pa.duration("us"), len(days), valid, days * MICROS_PER_DAY + micros)
+    durations = arrow_array(pa.duration("us"), len(days), valid, days * DAY + micros)
     return pa.chunked_array([durations])

@@ -13,7 +13,7 @@ from engine.columns.combine import concat
 from engine.columns.rows import true_rows
 from engine.columns.vector import Numbers, Vector, booleans, constant
 from engine.errors import DataError, UnsupportedError
-from engine.functions.calendar import DAY, Moments, longs, ticks_per_day
+from engine.functions.calendar import Moments, longs, ticks_per_day
 from engine.functions.coerce import TIMELINE
 from engine.functions.infinity import around_infinity
 from engine.kernels.jit import Array
@@ -22,7 +22,6 @@ from engine.types import SqlType
 Caster = Callable[[Vector, SqlType], Vector]
 TypeTest = Callable[[SqlType], bool]
 
-MICROS_PER_DAY = DAY
 _SPLITTER = 2.0**27 + 1
 _CASTERS: list[tuple[TypeTest, TypeTest, Caster]] = []
 

@@ -16,9 +16,9 @@ from engine.columns.vector import Numbers, Vector, constant
 from engine.columns.words import hash_words
 from engine.errors import BindError
 from engine.functions.aggregate_registry import AggregateBuilder, aggregate, derived_aggregate
-from engine.functions.aggregates import same_type, total_or_zero, value_at_extreme
+from engine.functions.aggregates import same_type, value_at_extreme
 from engine.functions.bits import integers
-from engine.functions.calendar import DAY, interval_parts, intervals, longs, truncated
+from engine.functions.calendar import DAY, interval_parts, intervals, longs
 from engine.functions.evaluate import constant_value
 from engine.functions.quantiles import Ranking
 from engine.functions.registry import Lenient, Signature, call, fixed, scalar
@@ -274,14 +274,33 @@ def _mean_ticks(total: Vector, count: Vector) -> Array:
     return longs(exact.divide(BIGINT, exact.add(HUGEINT, total, half), count))
 
 
-@aggregate("avg", "mean", typer=fixed((INTERVAL,), INTERVAL), merge=None)
-def mean_interval(_type: SqlType, groups: Groups, values: Vector) -> Vector:
-    sizes, carried, means = groups.sizes.clip(1), np.zeros(groups.count, np.int64), []
-    for part, finer in zip(interval_parts(values), (30, DAY, 0), strict=True):
-        total = longs(total_or_zero(BIGINT, groups, Numbers(BIGINT, part))) + carried
-        means.append(truncated(total, sizes))
-        carried = (total - means[-1] * sizes) * finer
-    return intervals(*means).masked(groups.occupied)
+@derived_aggregate("avg", "mean", typer=fixed((INTERVAL,), INTERVAL))
+def mean_interval(aggregated: AggregateBuilder, value: Expr) -> Expr:
+    parts = (call("$interval_part", value, Literal(place, BIGINT)) for place in range(3))
+    totals = (aggregated("sum", part) for part in parts)
+    return call("$mean_interval", *totals, aggregated("count", value))
+
+
+@scalar("$interval_part", args=(INTERVAL, BIGINT), returns=BIGINT, cheap=True)
+def _interval_part(value: Vector, place: Vector) -> Array:
+    return interval_parts(value)[int(place.item(0))]
+
+
+@scalar("$mean_interval", args=(HUGEINT, HUGEINT, HUGEINT, BIGINT), returns=INTERVAL, cheap=True)
+def _mean_interval(months: Vector, days: Vector, micros: Vector, count: Vector) -> Vector:
+    """What a part's division leaves goes to the next. Like DuckDB, this adds what the microseconds
+    leave without dividing it."""
+
+    def divided(total: Vector, unit: int = 1) -> tuple[Array, Array]:
+        total = exact.multiply(HUGEINT, total, exact.whole(unit, len(total)))
+        quotient, rest = (each(BIGINT, total, count) for each in (exact.divide, exact.remainder))
+        return longs(quotient), longs(rest)
+
+    own_months, months_left = divided(months)
+    own_days, days_left = divided(days)
+    more_days, more_left = divided(Numbers(BIGINT, months_left), 30)
+    more_micros, _ = divided(Numbers(BIGINT, days_left + more_left), DAY)
+    return intervals(own_months, own_days + more_days, more_micros + np.add(*divided(micros)))
 
 
 def _sketching(args: Sequence[Expr]) -> Signature | None:

@@ -11,7 +11,7 @@ from typing import Any
 from engine.plan.expr import Column
 from engine.plan.node import node
 from engine.plan.physical import Exchange, Prel, RoundRobinExchange, ScanPrel, UnionExchange
-from engine.plan.rel import Rel
+from engine.plan.rel import Defining, Rel
 from engine.plan.sharing import (
     RecursiveUnion,
     SharedScanPrel,
@@ -25,16 +25,12 @@ from engine.plan.traits import SINGLETON, Traits, physical
 
 
 @node
-class Stub(Prel):
+class Stub(Prel, Defining):
     """Stands for a node's input, so that a step carries no more of the plan than itself."""
 
     arity = 0
     outputs: tuple[Column, ...]
     delivered: Traits
-
-    @property
-    def defines(self) -> tuple[Column, ...]:
-        return self.outputs
 
     @functools.cached_property
     def traits(self) -> Traits:

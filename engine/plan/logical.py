@@ -8,13 +8,13 @@ from collections.abc import Iterable, Mapping
 
 from engine.plan.expr import TRUE, AggregateCall, Column, Expr, Literal, operands, substitute
 from engine.plan.node import Node, node
-from engine.plan.rel import ManyInputs, Rel
+from engine.plan.rel import Defining, ManyInputs, Rel
 from engine.plan.table import Field, Table
 from engine.plan.traits import Collation
 
 
 @node
-class Scan(Rel):
+class Scan(Defining):
     """Some fields of a table; `outputs[i]` holds `fields[i]`."""
 
     arity = 0
@@ -22,22 +22,14 @@ class Scan(Rel):
     fields: tuple[Field, ...]
     outputs: tuple[Column, ...]
 
-    @property
-    def defines(self) -> tuple[Column, ...]:
-        return self.outputs
-
 
 @node
-class Values(Rel):
+class Values(Defining):
     """Rows of constants."""
 
     arity = 0
     outputs: tuple[Column, ...]
     rows: tuple[tuple[Literal, ...], ...]
-
-    @property
-    def defines(self) -> tuple[Column, ...]:
-        return self.outputs
 
 
 @node
@@ -158,7 +150,7 @@ class Limit(Rel):
 
 
 @node
-class UnionAll(ManyInputs):
+class UnionAll(ManyInputs, Defining):
     """The rows of every branch; `sources[b][i]` is the column of branch b for `outputs[i]`."""
 
     branches: tuple[Rel, ...]
@@ -167,10 +159,6 @@ class UnionAll(ManyInputs):
 
     @functools.cached_property
     def columns(self) -> tuple[Column, ...]:
-        return self.outputs
-
-    @property
-    def defines(self) -> tuple[Column, ...]:
         return self.outputs
 
 

@@ -7,7 +7,7 @@ import functools
 from engine.plan.expr import Column, Expr
 from engine.plan.node import node
 from engine.plan.physical import Prel
-from engine.plan.rel import Rel
+from engine.plan.rel import Defining, Rel
 from engine.plan.traits import RANDOM, Traits, physical
 
 
@@ -39,16 +39,12 @@ class Unnest(Rel):
 
 
 @node
-class Expand(Rel):
+class Expand(Defining):
     """Each row once for each variant, which gives `outputs` their values: grouping sets."""
 
     input: Rel
     variants: tuple[tuple[Expr, ...], ...]
     outputs: tuple[Column, ...]
-
-    @property
-    def defines(self) -> tuple[Column, ...]:
-        return self.outputs
 
 
 @node

@@ -96,6 +96,16 @@ class ManyInputs(Rel):
         return type(self)(*[tuple(inputs), *attributes])
 
 
+class Defining(Rel):
+    """A node whose `outputs` field has the columns that it defines."""
+
+    outputs: tuple[Column, ...]
+
+    @property
+    def defines(self) -> tuple[Column, ...]:
+        return self.outputs
+
+
 @node
 class Alternatives(ManyInputs):
     """Expressions that give the same rows, the likeliest first. The search chooses among them."""

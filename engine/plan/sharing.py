@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from engine.plan.expr import Column
 from engine.plan.node import node
 from engine.plan.physical import Prel
-from engine.plan.rel import ManyInputs, Rel
+from engine.plan.rel import Defining, ManyInputs, Rel
 from engine.plan.traits import SINGLETON, Distribution, Traits, physical
 
 new_id = itertools.count().__next__
@@ -35,17 +35,13 @@ class Share:
 
 
 @node
-class SharedScan(Rel):
+class SharedScan(Defining):
     """Some columns of a share; `outputs[i]` holds its column number `places[i]`."""
 
     arity = 0
     share: Share
     places: tuple[int, ...]
     outputs: tuple[Column, ...]
-
-    @property
-    def defines(self) -> tuple[Column, ...]:
-        return self.outputs
 
 
 @node
@@ -65,7 +61,7 @@ class With(Rel):
 
 
 @node
-class RecursiveUnion(ManyInputs):
+class RecursiveUnion(ManyInputs, Defining):
     """The rows of the first branch, and then of the second, again and again, until it has none.
     Each time, the second finds the rows that were added last in the work table `id`."""
 
@@ -79,20 +75,12 @@ class RecursiveUnion(ManyInputs):
     def columns(self) -> tuple[Column, ...]:
         return self.outputs
 
-    @property
-    def defines(self) -> tuple[Column, ...]:
-        return self.outputs
-
 
 @node
-class WorkTable(Rel):
+class WorkTable(Defining):
     arity = 0
     id: int
     outputs: tuple[Column, ...]
-
-    @property
-    def defines(self) -> tuple[Column, ...]:
-        return self.outputs
 
 
 @node
@@ -103,17 +91,13 @@ class Spool(Rel):
 
 
 @node
-class SharedScanPrel(Prel):
+class SharedScanPrel(Prel, Defining):
     arity = 0
     id: int
     name: str
     places: tuple[int, ...]
     outputs: tuple[Column, ...]
     distribution: Distribution
-
-    @property
-    def defines(self) -> tuple[Column, ...]:
-        return self.outputs
 
     @functools.cached_property
     def traits(self) -> Traits:

@@ -12,7 +12,7 @@ from engine.plan.explain import describe
 from engine.plan.expr import Column
 from engine.plan.node import node
 from engine.plan.physical import Prel
-from engine.plan.rel import Rel
+from engine.plan.rel import Defining, Rel
 from engine.plan.traits import Collation, Traits, physical
 
 
@@ -52,7 +52,7 @@ class Destination(ABC):
 
 
 @node
-class Write(Rel):
+class Write(Defining):
     """Writes `sources` to files, and gives a row for each file: the fields of `Written`."""
 
     input: Rel
@@ -63,10 +63,6 @@ class Write(Rel):
 
     @functools.cached_property
     def columns(self) -> tuple[Column, ...]:
-        return self.outputs
-
-    @property
-    def defines(self) -> tuple[Column, ...]:
         return self.outputs
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import engine.sql.statements  # noqa: F401
 from engine.catalog.tables import Catalog
+from engine.collector import collector_paused
 from engine.errors import ParseError
 from engine.sql.parse import tokenize
 from engine.sql.statement import BINDERS, Parameters, Source, Statement
@@ -19,4 +20,6 @@ def bind_statements(sql: str, catalog: Catalog, parameters: Parameters) -> Itera
     for tokens in statements:
         source = Source(tokens, sql, catalog, parameters)
         opening = max((words for words in BINDERS if source.after(*words)), key=len)
-        yield BINDERS[opening](source.part(len(opening)))
+        with collector_paused():
+            statement = BINDERS[opening](source.part(len(opening)))
+        yield statement

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from engine import types
 from engine.errors import BindError
-from engine.functions.casts import MICROS_PER_DAY
+from engine.functions.calendar import DAY
 from engine.functions.coerce import cast, implicit_cost
 from engine.functions.evaluate import fold
 from engine.functions.registry import call, is_volatile
@@ -82,7 +82,7 @@ def _series(name: str, rel: Rel, args: list[Expr]) -> tuple[Rel, Column, Column]
     start, stop, step = map(_folded, map(cast, args, parameters))
     value = Column(name, type)
     if isinstance(step, Literal) and step.value is not None and not step.value.months:
-        micros = Literal(step.value.days * MICROS_PER_DAY + step.value.nanoseconds // 1000, BIGINT)
+        micros = Literal(step.value.days * DAY + step.value.nanoseconds // 1000, BIGINT)
         return _evenly(rel, value, call("$ticks", start), call("$ticks", stop), micros, inclusive)
     return _stepwise(rel, value, (start, stop, step), inclusive.value)
 

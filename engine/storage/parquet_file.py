@@ -15,7 +15,8 @@ from engine import types
 from engine.columns.batch import BATCH_ROWS
 from engine.columns.vector import constant
 from engine.errors import Error
-from engine.functions.casts import MICROS_PER_DAY, cast_vector
+from engine.functions.calendar import DAY
+from engine.functions.casts import cast_vector
 from engine.plan.table import Field
 from engine.storage.content import Content, Piece, Stored, Zone
 from engine.storage.parquet_footer import Footer, StoredColumn, footer_of, open_reader
@@ -33,8 +34,8 @@ _FOOTERS_PER_TASK = 256
 # With more, the threads mostly wait for the interpreter.
 _FOOTER_THREADS = min(os.cpu_count() or 1, 4)
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
-_FIRST_JULIAN_DAY = -2_440_588 * MICROS_PER_DAY
-_UNSIGNED_INT96_ERROR = (2**32 * MICROS_PER_DAY + 2**64 // 1000) % 2**64
+_FIRST_JULIAN_DAY = -2_440_588 * DAY
+_UNSIGNED_INT96_ERROR = (2**32 * DAY + 2**64 // 1000) % 2**64
 
 _Streams = dict[str, Iterator[tuple[int, pa.Array]]]
 

@@ -34,6 +34,20 @@ SWITCHES = (
     "exec.adaptive",
     "exec.hashjoin.enable.runtime_filter",
 )
+# With these, a few rows take the paths that are meant for millions.
+TINY_THRESHOLDS = {
+    "BATCH_ROWS": 8,
+    "SHORT_FRAME": 1,
+    "_FEW_KEYS": 2,
+    "_FIRST_ROUND_ROWS": 2,
+    "_FIRST_TABLE_SLOTS": 4,
+    "_LARGEST_ROUND_ROWS": 16,
+    "_LEAST_REDUCTION": 0,
+    "_LONG_RUN": 2,
+    "_NARROW_BAND": 0.9,
+    "_TRIAL_ROWS": 2,
+    "_WIDE_PROBE_ROWS": 6,
+}
 
 
 class Reference:
@@ -107,6 +121,25 @@ def test_random_queries_agree_with_duckdb(seed, tmp_path):
     counts = Counter(outcomes(seed, tmp_path))
     assert set(counts) <= {"same", "no reference"}
     assert counts["same"] >= 0.8 * QUERIES_PER_SEED
+
+
+@pytest.mark.parametrize("seed", range(8, 12))
+def test_paths_for_many_rows_agree_too(seed, tmp_path, monkeypatch):
+    shrink_thresholds(monkeypatch)
+    test_random_queries_agree_with_duckdb(seed, tmp_path)
+
+
+def shrink_thresholds(monkeypatch):
+    engine.connect(workers=0).close()
+    modules = [module for name, module in sys.modules.items() if name.startswith("engine.")]
+    for name, value in TINY_THRESHOLDS.items():
+        holders = [module for module in modules if name in vars(module)]
+        assert holders, f"{name} is gone"
+        for module in holders:
+            monkeypatch.setattr(module, name, value)
+    # Otherwise small batches would be joined before any operator saw them.
+    monkeypatch.setattr("engine.exec.pipeline.coalesce_tiny", lambda batches, _: batches)
+    monkeypatch.setattr("engine.exec.worker.coalesce", lambda batches, _: batches)
 
 
 def main(queries, first_seed=0):

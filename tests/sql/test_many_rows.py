@@ -49,8 +49,11 @@ def db(tmp_path_factory):
         # The second key follows from the first in all rows but the last.
         "SELECT item, item * 99 + (id = 299999)::INT, day, count(*) FROM sales GROUP BY ALL",
         "SELECT quantile_cont(price, [0.9, 0.1, 0.5, 0.5]), quantile_disc(item, -0.3) FROM sales",
-        "SELECT day, 1 / z, count(*), median(id), min(s) FROM (SELECT *, 0e0 AS z, 'a' AS s FROM sales "
-        "UNION ALL SELECT *, -0e0, NULL FROM sales) GROUP BY ALL",
+        "SELECT day, 1 / z, count(*), median(id), min(s) FROM "
+        "(SELECT *, 0e0 AS z, 'a' AS s FROM sales UNION ALL SELECT *, -0e0, NULL FROM sales)"
+        "GROUP BY ALL",
+        "SELECT day, avg(to_months(item % 9 - 4) + to_days(item - 2400) + to_seconds(price))::TEXT "
+        "FROM sales GROUP BY day",
         "SELECT id % 7, id // 7, (id - 9) % 7, id % -7, (id - 9) // 7 FROM sales",
         *(f"SELECT id FROM sales QUALIFY {test}" for test in LEADERS),
         *(f"SELECT count(*), sum(id) FROM sales {join}" for join in BANDS),

@@ -92,6 +92,8 @@ class AggregateOp(Operator):
             keys = population(groups.count, rows.rows)
             wanted = max(8 * rows.rows, 16 * keys if keys < _LARGEST_ROUND_ROWS // 4 else 0)
             self._round_rows = min(wanted, _LARGEST_ROUND_ROWS)
+        elif self._partial and groups.count == rows.rows >= _FIRST_ROUND_ROWS:
+            self._passing = True
         if self._partial and (groups.clustered or self._passing):
             # These groups will hardly come again, and the final phase merges those that do.
             yield from result.pieces()

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from engine import types
 from engine.errors import DataError
-from engine.functions.casts import MICROS_PER_DAY
+from engine.functions.calendar import DAY
 from engine.functions.evaluate import fold
 from engine.functions.registry import is_volatile
 from engine.optimizer.context import Context
@@ -80,9 +80,9 @@ def _simplify_call(call: Call) -> Expr:
         case Call(name, (Literal() as constant, other)) if name in MIRRORED and other.columns:
             return simplify(predicate(MIRRORED[name], other, constant))
         case Call(name, (Call("cast", (date,), types.TIMESTAMP), Literal(int(micros)))) if (
-            name in MIRRORED and date.type is types.DATE and micros % MICROS_PER_DAY == 0
+            name in MIRRORED and date.type is types.DATE and micros % DAY == 0
         ):
-            return predicate(name, date, Literal(micros // MICROS_PER_DAY, types.DATE))
+            return predicate(name, date, Literal(micros // DAY, types.DATE))
     return call
 
 
