@@ -53,6 +53,19 @@ def test_workers_are_on_separate_nodes(con, pool, oracle):
     assert {(task.worker, task.node) for task in tasks} == {(None, 0), (0, 0), (1, 1)}
 
 
+def test_trivial_fragments_run_in_the_driver(con, oracle):
+    sql = """SELECT n_name, count(*) FROM lineitem JOIN supplier ON l_suppkey = s_suppkey
+             JOIN nation ON s_nationkey = n_nationkey WHERE n_regionkey = 1 GROUP BY n_name"""
+
+    def fragments_in_the_driver(adaptive):
+        values = {"planner.slice_target": 10_000, "exec.adaptive": adaptive}
+        tasks = checked(con, oracle, sql, values | {"planner.enable_eager_agg": False}).tasks
+        assert {task.worker for task in tasks} == {None, 0, 1}
+        return {task.fragment for task in tasks if task.worker is None}
+
+    assert fragments_in_the_driver(False) == {0} < fragments_in_the_driver(True)
+
+
 def test_a_split_returns_to_the_worker_that_has_it_cached(con, oracle):
     for _ in range(2):
         profile = checked(con, oracle, "SELECT sum(l_linenumber * l_tax) FROM lineitem")

@@ -186,6 +186,11 @@ def test_help_and_small_queries_load_only_what_they_need(tpch):
     assert "22" in loaded and not loaded & {"ray", "pandas", "duckdb", "prompt_toolkit"}
 
 
+def test_one_query_starts_no_cluster_that_it_would_not_repay():
+    loaded = imported_by("query", "SELECT count(DISTINCT range % 777) FROM range(1000000)")
+    assert "777" in loaded and "ray" not in loaded
+
+
 def test_a_closed_pipe_is_no_error(tpch):
     command = [sys.executable, "-m", "engine", "query", f"--data={tpch}", "--workers=0"]
     command += ["--format=csv", "SELECT * FROM lineitem"]
