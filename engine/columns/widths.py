@@ -77,6 +77,12 @@ def shrink(values: Array) -> tuple[Array, Bounds]:
     return resize(values, width_for(*bounds)), bounds
 
 
+def limbs(values: Array, dtype: type[np.integer[Any]]) -> Array:
+    """The numbers in 32-bit pieces: a row for each place, the lowest first."""
+    values = at_least(values, 8)
+    return values.view(dtype).reshape(len(values), values.itemsize // 4).T
+
+
 def common_width(*arrays: Array) -> list[Array]:
     widest = max((array.dtype for array in arrays), key=lambda dtype: dtype.itemsize)
     return [resize(array, widest) for array in arrays]

@@ -135,7 +135,7 @@ def add_floats(groups: Groups, values: Array) -> Array:
 
 def _wide_total(type: SqlType, groups: Groups, values: Array) -> Vector:
     """Sums of 32-bit limbs cannot overflow; the carries are passed up afterwards."""
-    limbs = widths.at_least(values, 8).view(np.uint32).reshape(len(values), -1).T
+    limbs = widths.limbs(values, np.uint32)
     sums = np.zeros((4, groups.count), np.int64)
     for place, limb in enumerate(limbs):
         signed = place == len(limbs) - 1

@@ -113,7 +113,7 @@ def _exact_to_float(vector: Vector, target: SqlType) -> Vector:
 
 def _nearest_quotient(values: Array, floats: Array, unit: int) -> Array:
     """The quotient of the doubles, corrected by what rounding to doubles has lost."""
-    limbs = widths.at_least(values, 8).view(np.int32).reshape(len(values), -1).T
+    limbs = widths.limbs(values, np.int32)
     lost = -floats
     for place in reversed(range(len(limbs))):
         carry = limbs[place - 1] < 0 if place else 0

@@ -34,6 +34,13 @@ def test_agrees_with_duckdb(db, calls):
     db.check(f"SELECT g, {calls} FROM t GROUP BY g")
     db.check(f"SELECT {calls} FROM t WHERE i % 30 <> 3", variants=[{"planner.slice_target": 1}])
     db.check(f"SELECT {calls} FROM t WHERE x > 99", variants=[{"planner.slice_target": 1}])
+    # No value counts, though the columns are as wide as ever.
+    blanks = ", ".join(f"CASE WHEN x > 99 THEN {name} END AS {name}" for name in ("n", "m", "wide"))
+    db.check(f"SELECT g, {calls} FROM (SELECT * REPLACE ({blanks}) FROM t) GROUP BY g")
+
+
+def test_a_wide_sum_of_no_rows_is_null(db):
+    db.setup(TABLE).check("SELECT sum(wide) FILTER (x > 99), avg(wide) FILTER (x > 99) FROM t")
 
 
 def test_variance_keeps_its_digits_beside_a_large_mean(db):

@@ -54,6 +54,8 @@ def db(tmp_path_factory):
         "GROUP BY ALL",
         "SELECT day, avg(to_months(item % 9 - 4) + to_days(item - 2400) + to_seconds(price))::TEXT "
         "FROM sales GROUP BY day",
+        "SELECT md5(t), regexp_replace(t, '1[0-4]+|é$', 'ñ'), concat_ws(brand, t, NULL, kind) "
+        "FROM (SELECT *, repeat('é', item % 70) || low AS t FROM items)",
         "SELECT id % 7, id // 7, (id - 9) % 7, id % -7, (id - 9) // 7 FROM sales",
         *(f"SELECT id FROM sales QUALIFY {test}" for test in LEADERS),
         *(f"SELECT count(*), sum(id) FROM sales {join}" for join in BANDS),
