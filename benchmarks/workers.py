@@ -7,23 +7,38 @@ import argparse
 import contextlib
 import statistics
 import time
+from collections import Counter
 from pathlib import Path
 
 import routes
 
+from engine.plan import physical
+
 RUNS = 5
+OPERATORS = {"scans": physical.ScanPrel, "joins": physical.JoinPrel, "grouping": physical.AggPrel}
+PARTS = ("total", "planning", *OPERATORS, "exchanges", "other steps", "between")
 
 
-def measure(con, workers, sql):
-    """Seconds: in all, of planning, of a worker's tasks on average, and the rest."""
+def part_of(node):
+    """A step that the plan lacks is a sender, or was added to reroute an exchange."""
+    if node is None or isinstance(node, physical.Exchange):
+        return "exchanges"
+    return next((name for name, kind in OPERATORS.items() if isinstance(node, kind)), "other steps")
+
+
+def measure(session, workers, sql):
+    """Seconds by part. The operators' are those of an average worker."""
     started = time.perf_counter()
-    result = con.sql(sql)
-    planning = time.perf_counter() - started
+    fragments = session.optimize(session.bind(sql)).fragments
+    seconds = Counter(planning=time.perf_counter() - started)
+    result = session.execute(fragments)
     result.to_arrow()
     total = time.perf_counter() - started
-    tasks = (task for task in result.profile.tasks if task.worker is not None)
-    working = sum(task.finished - task.started for task in tasks) / workers
-    return total, planning, working, total - planning - working
+    nodes = {step.label: step.node for each in fragments for step in each.root.walk()}
+    for task in (task for task in result.profile.tasks if task.worker is not None):
+        for label, step in task.steps.items():
+            seconds[part_of(nodes.get(label))] += step.seconds / workers
+    return Counter(seconds, between=total - seconds.total(), total=total)
 
 
 def main():
@@ -33,15 +48,16 @@ def main():
     options = parser.parse_args()
     medians = {1: [], 2: []}
     with contextlib.ExitStack() as stack:
-        cons = {n: routes.open_tephra(stack, options.data, n, []) for n in (2, 1)}
+        sessions = {n: routes.open_tephra(stack, options.data, n, []).session for n in (2, 1)}
         for sql in map(Path.read_text, sorted(options.queries.glob("*.sql"))):
-            runs = [{n: measure(con, n, sql) for n, con in cons.items()} for _ in range(RUNS + 1)]
+            runs = [{n: measure(s, n, sql) for n, s in sessions.items()} for _ in range(RUNS + 1)]
             for workers, found in medians.items():
-                found.append(sorted(run[workers] for run in runs[1:])[RUNS // 2])
-    print("mean ms       total  planning     tasks      rest")
+                warm = sorted((run[workers] for run in runs[1:]), key=lambda each: each["total"])
+                found.append(warm[RUNS // 2])
+    print("mean ms  ", *(f"{part:>11}" for part in PARTS))
     for workers, found in medians.items():
-        means = map(statistics.fmean, zip(*found, strict=True))
-        print(f"workers={workers}", *(f"{1000 * mean:9.0f}" for mean in means))
+        means = (statistics.fmean(each[part] for each in found) for part in PARTS)
+        print(f"workers={workers}", *(f"{1000 * mean:11.0f}" for mean in means))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ knows a shortcut for one form asks `isinstance`.
 from __future__ import annotations
 
 import itertools
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -30,8 +30,11 @@ INTERVAL_PARTS = np.dtype([("months", "<i4"), ("days", "<i4"), ("nanos", "<i8")]
 _PICKING_COST = 8
 
 
-class Vector(ABC):
-    """An immutable column. What a NULL row holds is arbitrary, but within `bounds`."""
+class Vector:
+    """An immutable column. What a NULL row holds is arbitrary, but within `bounds`.
+
+    It is abstract, but no `ABC`, which would make each `isinstance` several times slower.
+    """
 
     __slots__ = ("type",)
     type: SqlType
@@ -163,10 +166,10 @@ class Numbers(Vector):
 class Boxed(Vector):
     """Strings, blobs, intervals and nested values in an Arrow array."""
 
-    __slots__ = ("_array",)
+    __slots__ = ("_array", "_nbytes")
 
     def __init__(self, type: SqlType, array: pa.Array) -> None:
-        self.type, self._array = type, array
+        self.type, self._array, self._nbytes = type, array, 0
 
     def __len__(self) -> int:
         return len(self._array)
@@ -184,7 +187,8 @@ class Boxed(Vector):
 
     @property
     def nbytes(self) -> int:
-        return int(self._array.nbytes)
+        self._nbytes = self._nbytes or self._array.nbytes
+        return self._nbytes
 
     @property
     def values(self) -> Array:

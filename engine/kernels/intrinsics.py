@@ -18,6 +18,7 @@ u32: Any = np.uint32
 u64: Any = np.uint64
 i64: Any = np.int64
 
+STACK_CELLS = 1024
 _I32, _I64, _I128, _I256 = (ir.IntType(bits) for bits in (32, 64, 128, 256))
 
 
@@ -88,6 +89,18 @@ def folded_product(builder: Any, left: Any, right: Any) -> Any:
     product = builder.mul(builder.zext(left, _I128), builder.zext(right, _I128))
     high = builder.lshr(product, _I128(64))
     return builder.xor(builder.trunc(product, _I64), builder.trunc(high, _I64))
+
+
+@intrinsic
+def zeros_on_stack(_context: Any, like: Any) -> Any:
+    """A pointer to `STACK_CELLS` zeros of the type that the array `like` holds."""
+
+    def generate(context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
+        cells = cgutils.alloca_once(builder, context.get_data_type(like.dtype), STACK_CELLS)
+        cgutils.memset(builder, cells, _I64(STACK_CELLS * like.dtype.bitwidth // 8), 0)
+        return cells
+
+    return types.CPointer(like.dtype)(like), generate
 
 
 def _wide_operation(name: str) -> Any:

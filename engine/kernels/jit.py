@@ -17,6 +17,7 @@ import filelock
 import numba
 import numpy as np
 import platformdirs
+from numba.core.caching import FunctionCache
 
 Array = np.ndarray[Any, np.dtype[Any]]
 P = ParamSpec("P")
@@ -24,6 +25,8 @@ R = TypeVar("R")
 
 _SOURCES = Path(__file__).parent
 _SHARED_SOURCES = (_SOURCES / "jit.py", _SOURCES / "intrinsics.py")
+# Kernels allocate nothing, so they need no runtime to count references to their arrays.
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
 _KERNELS: list[_Kernel] = []
 _LOADING = threading.RLock()
 
@@ -44,7 +47,7 @@ def kernel(parameters: str, **variants: str) -> Callable[[Callable[P, R]], Calla
 
 def inline(function: Callable[P, R]) -> Callable[P, R]:
     """Declare a piece of a kernel. Only `intrinsics` may share pieces between modules."""
-    return cast("Callable[P, R]", numba.njit(function, error_model="numpy", forceinline=True))
+    return cast("Callable[P, R]", numba.njit(function, forceinline=True, **_OPTIONS))
 
 
 @functools.cache
@@ -84,12 +87,12 @@ class _Kernel:
         with _LOADING:
             if self._compiled is not None:
                 return
-            theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_cache_directory())
-            try:
-                jit = numba.njit(self._signatures(), cache=True, nogil=True, error_model="numpy")
-                self._compiled = jit(self._function)
-            finally:
-                numba.config.CACHE_DIR = theirs
+            compiled = numba.njit(self._function, nogil=True, **_OPTIONS)
+            compiled._cache = _Cache(self._function)
+            for signature in self._signatures():
+                compiled.compile(signature)
+            compiled.disable_compile()
+            self._compiled = compiled
 
     def _signatures(self) -> list[tuple[Any, ...]]:
         choices = itertools.product(*(codes.split() for codes in self._variants.values()))
@@ -98,6 +101,21 @@ class _Kernel:
             tuple(_numba_type(parameter, binding) for parameter in self._parameters.split(","))
             for binding in bindings
         ]
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Machine code in Tephra's own folder, which loads without the compiler."""
+
+    def __init__(self, function: Any) -> None:
+        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_cache_directory())
+        try:
+            super().__init__(function)
+        finally:
+            numba.config.CACHE_DIR = theirs
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first import all that it can compile, which takes longer than most queries.
+        return self._load_overload(signature, context)
 
 
 def _numba_type(parameter: str, binding: dict[str, str]) -> Any:

@@ -6,20 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from engine.kernels.intrinsics import u32, u64
+from engine.kernels.intrinsics import STACK_CELLS, u32, u64, zeros_on_stack
 from engine.kernels.jit import Array, inline, kernel
 
 # With few groups, each addition would wait for the one before it in the same group. So rows take
 # turns among several copies of the accumulators.
 _LANES = 8
-_FEW_GROUPS = 128
+_FEW_GROUPS = STACK_CELLS // _LANES
+_ONE = np.ones(1, np.int8)
 
 
 @inline
 def _accumulate(groups: Any, values: Any, stride: Any, totals: Any) -> None:
     done = 0
     if len(totals) <= _FEW_GROUPS:
-        lanes = np.zeros(_FEW_GROUPS * _LANES, totals.dtype)
+        lanes = zeros_on_stack(totals)
         done = len(groups) - len(groups) % _LANES
         for start in range(0, done, _LANES):
             for lane in range(_LANES):
@@ -33,7 +34,7 @@ def _accumulate(groups: Any, values: Any, stride: Any, totals: Any) -> None:
 
 @kernel("in i4, out i8")
 def count(groups: Array, counts: Array) -> None:
-    _accumulate(groups, np.ones(1, np.int8), 0, counts)
+    _accumulate(groups, _ONE, 0, counts)
 
 
 @kernel("in i4, in T, out i8", T="i1 i2 i4 i8")
