@@ -92,7 +92,8 @@ class Block:
         record = pa.RecordBatch.from_arrays(arrays, names=names)
         # Writing into a buffer of the right size spares the copies of a growing one.
         _write(counter := pa.MockOutputStream(), record)
-        stream = pa.allocate_buffer(counter.size())
+        # Arrow's own allocator hands free pages back, and would fault each of them in again.
+        stream = pa.py_buffer(np.empty(counter.size(), np.uint8))
         _write(pa.FixedSizeBufferWriter(stream), record)
         self.parts.append((rows, stream))
         self.rows += rows

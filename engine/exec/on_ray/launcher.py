@@ -40,6 +40,9 @@ _CONFIG = {
     # Once a day. With -1, which is meant for never, the control server logs without pause.
     "event_stats_print_interval_ms": 86_400_000,
     "task_events_report_interval_ms": 0,
+    # By default, blocks are freed once a second. Until then, new ones take untouched pages, which
+    # are ten times slower to fill.
+    "free_objects_period_milliseconds": 0,
     # By default, a dead node goes unnoticed for 16 s.
     "health_check_initial_delay_ms": 0,
     "health_check_period_ms": 500,
