@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import functools
-import math
 import threading
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,13 +27,31 @@ _MANY_RUNS = 1000
 _DISTINCT_SHARE = 0.1
 
 
+class _Draws(NamedTuple):
+    """So many values drawn from a column: how many differ, and how many came once and twice."""
+
+    total: float
+    distinct: float
+    once: float
+    twice: float
+
+    def population(self, rows: int) -> float:
+        """The distinct values in all rows, by Chao and Lin's estimate. The rare values tell how
+        many are unseen, however much of the sample the common ones take."""
+        if self.total >= rows or not self.once:
+            return self.distinct
+        odds = self.total / (rows - self.total)
+        # A stray value among common ones may lack a pair by chance, so it is lent one.
+        pairs = self.twice + 1 - self.once / self.total
+        return self.distinct + self.once**2 / (2 * pairs + self.once * odds)
+
+
 @dataclass(frozen=True)
 class _Sample:
-    """One column of one split: a few of its values, and how many differ among `counted` rows."""
+    """One column of one split: a few of its values, and the repeats among more of them."""
 
     values: Vector
-    counted: int
-    distinct: int
+    draws: _Draws
     share: float
     """The share of its rows that count."""
     whole: Vector | None
@@ -94,16 +112,15 @@ def _measure(table: Table, field: Field) -> ColumnStatistics:
     values = concat(field.type, [sample.values for sample in samples])
     if not samples:
         return ColumnStatistics(max(table.rows * _DISTINCT_SHARE, 1), values, None, clustered=False)
-    counted = sum(sample.counted for sample in samples) / len(samples)
-    seen = sum(sample.distinct for sample in samples) / len(samples)
+    draws = _Draws(*np.mean([sample.draws for sample in samples], axis=0).tolist())
     rows = round(table.rows * sum(sample.share for sample in samples) / len(samples))
     ranges = table.ranges(field)
     bounds = _bounds(ranges)
     clustered = ranges is not None and _are_clustered(ranges)
-    if clustered or _come_in_runs(values, seen / counted):
-        distinct = seen / counted * rows
+    if clustered or _come_in_runs(values, draws.distinct / draws.total):
+        distinct = draws.distinct / draws.total * rows
     else:
-        distinct = _population(seen, counted, rows)
+        distinct = draws.population(rows)
     if bounds:
         distinct = min(distinct, bounds[1] - bounds[0] + 1)
     parts = [sample.whole for sample in samples if sample.whole is not None]
@@ -115,28 +132,24 @@ def _take_sample(split: Split, field: Field, keep_whole: bool) -> _Sample:
     [vector] = split.read([field])
     rows = np.random.default_rng(0).permutation(split.rows)[:_SAMPLE_ROWS_PER_SPLIT]
     head = vector.slice(0, _COUNTED_ROWS_PER_SPLIT)
-    draws, distinct = _draws_in(head)
-    is_quick = field.type.is_counted or (isinstance(vector, Coded) and distinct <= _FEW_STRINGS)
+    draws = _draws_in(head)
+    is_few = isinstance(vector, Coded) and draws.distinct <= _FEW_STRINGS
     values = vector.take(np.sort(rows).astype(np.int32)).compact()
-    return _Sample(
-        values,
-        draws,
-        distinct,
-        draws / max(len(head), 1),
-        vector if keep_whole and is_quick else None,
-    )
+    whole = vector if keep_whole and (field.type.is_counted or is_few) else None
+    return _Sample(values, draws, draws.total / max(len(head), 1), whole)
 
 
-def _draws_in(values: Vector) -> tuple[int, int]:
-    """How many of the values were drawn independently, and how many differ. NULLs, and the lines
-    of one order, repeat for other reasons than that there are few values to choose from."""
+def _draws_in(values: Vector) -> _Draws:
+    """Only independent draws count. NULLs, and the lines of one order, repeat for other reasons
+    than that there are few values to choose from."""
     if (valid := values.valid) is not None and valid.any():
         values = values.take(true_rows(valid))
     if values.type.is_nested:
-        return len(values), len(values)
+        return _Draws(len(values), len(values), len(values), 0)
     groups = group_rows([values], len(values))
-    runs = 1 + int(np.count_nonzero(groups.ids[1:] != groups.ids[:-1]))
-    return runs if runs >= _MANY_RUNS else len(values), groups.count
+    runs = true_rows(np.diff(groups.ids, prepend=np.int32(-1)) != 0)
+    sizes = (groups.take(runs) if len(runs) >= _MANY_RUNS else groups).sizes
+    return _Draws(sizes.sum(), groups.count, (sizes == 1).sum(), (sizes == 2).sum())
 
 
 _cached_sample = functools.lru_cache(maxsize=1024)(_take_sample)
@@ -152,15 +165,3 @@ def _come_in_runs(values: Vector, distinct_share: float) -> bool:
     if not values.type.is_counted or values.values.dtype.kind != "i" or distinct_share < 0.01:
         return False
     return bool((values.values[1:] >= values.values[:-1]).all())
-
-
-def _population(seen: float, draws: float, rows: int) -> float:
-    """How many equally likely values would show `seen` different ones in so many draws."""
-    if draws >= rows:
-        return seen
-    low, high = seen, max(seen, seen / draws * rows)
-    while high > 1.01 * low:
-        middle = math.sqrt(low * high)
-        expected = middle * (1 - (1 - draws / rows) ** (rows / middle))
-        low, high = (middle, high) if expected < seen else (low, middle)
-    return high if seen == draws else low

@@ -32,6 +32,20 @@ _LEAST_ANTI_SHARE = 0.1
 _UNMATCHED_SHARE = 0.5
 _SELDOM = 0.05
 _UNKNOWN_ROWS = 1000.0
+# Other functions tend to merge values.
+_KEEPING_APART = (
+    "cast",
+    "+",
+    "-",
+    "*",
+    "coalesce",
+    "lower",
+    "upper",
+    "trim",
+    "||",
+    "concat",
+    "md5",
+)
 
 
 class StatisticsProvider:
@@ -75,9 +89,7 @@ class Estimator:
         """How many values `expr` takes before any filter."""
         if not isinstance(expr, Column):
             distinct = self._combinations(expr.columns)
-            # A function tends to merge values; a cast or a sum does not.
-            keeps_apart = is_call(expr, "cast", "+", "-", "*", "coalesce")
-            return distinct if keeps_apart else math.sqrt(distinct)
+            return distinct if is_call(expr, *_KEEPING_APART) else math.sqrt(distinct)
         if expr not in self._domains:
             origin = self._origins.get(expr)
             self._domains[expr] = domain_of(origin, expr, self) if origin else 1.0

@@ -52,6 +52,24 @@ def test_analyze_makes_estimates_good(log, sql):
     assert estimate(log, sql) == pytest.approx(len(log.sql(sql).fetchall()), rel=0.1)
 
 
+@pytest.mark.parametrize(
+    ("draw", "factor"),
+    [
+        (lambda random, n: random.integers(50_000, size=n), 1.2),
+        (lambda random, n: random.permutation(n) // 3, 1.2),
+        (lambda random, n: random.integers(5, size=n) + 9 * (np.arange(n) == 7), 1.5),
+        # A few values take most rows.
+        (lambda random, n: (1e6 ** random.random(n)).astype(int), 3),
+        (lambda random, n: random.integers(10**6, size=n) * (random.random(n) < 0.2), 1.2),
+    ],
+)
+def test_a_sample_tells_the_distinct_values_however_uneven(con, tmp_path, draw, factor):
+    keys = draw(np.random.default_rng(0), 1_000_000) * 1_000_003
+    pq.write_table(pa.table({"key": keys}), tmp_path / "keys.parquet")
+    con.register("keys", tmp_path / "keys.parquet")
+    assert 1 / factor < estimate(con, "SELECT DISTINCT key FROM keys") / len(set(keys)) < factor
+
+
 def test_analyze_reports_what_it_found_and_is_forgotten_when_the_files_change(log, tmp_path):
     errors = "FROM log WHERE level = 'error'"
     assert estimate(log, errors) < 10
