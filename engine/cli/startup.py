@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import gc
+import os
 import signal
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
@@ -25,5 +26,7 @@ def prepare() -> None:
     # Nearly all objects come from imports and live to the end, so collecting finds little.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+    # Nothing uses NumPy's linear algebra, whose threads would spin as they start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Unwinding removes files that are half written.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

@@ -91,16 +91,19 @@ def _concat_numbers(type: SqlType, parts: Sequence[Vector]) -> Vector:
     return Numbers(type, np.concatenate(arrays), valid)
 
 
+def _without_copies(sources: list[Vector]) -> list[Vector]:
+    """Each task of a broadcast join sends its own copy of the same dictionary."""
+    if not (isinstance(first := sources[0], Lookup) and first.type.is_bytes):
+        return sources
+    others = {each for each in sources if isinstance(each, Lookup)} - {first}
+    copies = {each for each in others if each.array.equals(first.array)}
+    return [first if each in copies else each for each in sources]
+
+
 def _concat_boxed(type: SqlType, parts: Sequence[Vector]) -> Vector:
     parts = [part.spread() if isinstance(part, Constant) else part for part in parts]
-    sources = [part.dictionary if isinstance(part, Coded) else part for part in parts]
+    sources = _without_copies([p.dictionary if isinstance(p, Coded) else p for p in parts])
     dictionaries = {id(source): source for source in sources}
-    # Each task of a broadcast join sends its own copy of the same dictionary.
-    if isinstance(first := sources[0], Lookup) and first.type.is_bytes:
-        lookups = (each for each in dictionaries.values() if isinstance(each, Lookup))
-        copies = {id(each) for each in lookups if each is first or each.array.equals(first.array)}
-        sources = [first if id(source) in copies else source for source in sources]
-        dictionaries = {id(source): source for source in sources}
     rows = sum(map(len, parts))
     if len(dictionaries) > 1 and 2 * sum(map(len, dictionaries.values())) > rows:
         return Boxed(type, pa.concat_arrays([part.array for part in parts]))

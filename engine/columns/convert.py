@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from engine import types
 from engine.columns import widths
 from engine.columns.combine import concat
+from engine.columns.rows import true_rows
 from engine.columns.vector import (
     INTERVAL_PARTS,
     Boxed,
@@ -68,7 +69,8 @@ def from_arrow(data: pa.Array | pa.ChunkedArray, type: SqlType) -> Vector:
         values = values.view(np.int64)[::2].copy()
     if valid is not None and valid.any():
         # What Arrow leaves under a NULL would widen the bounds.
-        values = np.where(valid, values, values[valid.argmax()])
+        values = np.require(values, requirements=["OWNDATA"])
+        values[true_rows(~valid)] = values[valid.argmax()]
     values, bounds = widths.shrink(values)
     return Numbers(type, values, valid, bounds)
 

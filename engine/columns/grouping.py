@@ -9,15 +9,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.columns.keys import Digits, encode_column, equal_to_leaders, pack
+from engine.columns.keys import WORD_LIMIT, Digits, encode_column, equal_to_leaders, pack
 from engine.columns.rows import all_rows, blank_rows, gather
 from engine.columns.vector import Coded, Constant, Vector
 from engine.columns.widths import at_least
+from engine.columns.word_index import index_words
+from engine.columns.words import as_bytes, as_counted, hash_rows
 from engine.kernels import numbering, reduce
 from engine.kernels.jit import Array
+from engine.types import BIGINT
 
 _DIRECT_SLOTS = 1 << 18
 _FEW_KEYS = 1 << 14
+_TRIAL_ROWS = 1 << 12
 
 
 @dataclass(frozen=True)
@@ -78,25 +82,58 @@ def group_rows(keys: Sequence[Vector], rows: int) -> Groups:
     keys = [key for key in keys if not isinstance(key, Constant)]
     if not keys:
         return Groups.single(rows)
-    cheap = [key for key in keys if not _needs_hashing(key)] or [keys[0]]
-    groups = _number([encode_column(key)[0] for key in cheap])
-    # Names and addresses usually follow from an id beside them. Checking that beats hashing them.
-    for key in keys:
-        if groups.count < rows and not any(key is each for each in cheap):
-            if not _is_constant_within(groups, key):
-                groups = _number([Digits(groups.ids, 0, groups.count), encode_column(key)[0]])
+    groups, unchecked = _first_groups([as_bytes(k) if k.type.is_nested else k for k in keys], rows)
+    for key in unchecked:
+        if groups.count < rows and not _is_constant_within(groups, key):
+            groups = _number([Digits(groups.ids, 0, groups.count), encode_column(key)[0]])
     return groups
+
+
+def repeats_often(vector: Vector) -> bool:
+    """Whether the first rows suggest that to find the distinct values would save much work."""
+    head = vector.slice(0, _TRIAL_ROWS)
+    return len(vector) >= 4 * _TRIAL_ROWS and group_rows([head], len(head)).count < 0.8 * len(head)
+
+
+def _first_groups(keys: list[Vector], rows: int) -> tuple[Groups, list[Vector]]:
+    """Groups that are seldom too large, and the keys that might yet part some of them."""
+    # Names and addresses usually follow from an id beside them. Checking that beats hashing them.
+    cheap = [key for key in keys if not _needs_hashing(key)] or [keys[0]]
+    rest = [key for key in keys if key not in cheap]
+    if len(keys) > 1 and rows >= 8 * _TRIAL_ROWS:
+        trial = group_rows([key.slice(0, _TRIAL_ROWS) for key in cheap], _TRIAL_ROWS)
+        free = [key for key in rest if not _is_constant_within(trial, key.slice(0, _TRIAL_ROWS))]
+        # Each key that does not fit in the word would take a large table of its own.
+        if 4 * trial.count > _TRIAL_ROWS and (free or _is_too_wide(cheap, rows)):
+            index = index_words(hash_rows(cheap + free), BIGINT.limits)
+            return Groups(index.ids, index.count, index.firsts), keys
+    return _number([encode_column(key)[0] for key in cheap]), rest
 
 
 def _needs_hashing(key: Vector) -> bool:
     return key.type.is_bytes and not (isinstance(key, Coded) and key.keeps_dictionary)
 
 
+def _is_too_wide(keys: Sequence[Vector], rows: int) -> bool:
+    bounds = [as_counted(key).bounds for key in keys if not key.type.is_bytes]
+    spans = [high - low + 1 for low, high in bounds]
+    return len(keys) > 1 and math.prod(spans) > WORD_LIMIT and max(spans) > 64 * rows
+
+
 def _is_constant_within(groups: Groups, key: Vector) -> bool:
     leaders = gather(groups.firsts, groups.ids)
-    if isinstance(key, Coded) and (gather(key.codes, leaders) == key.codes).all():
+
+    def follows(values: Array) -> bool:
+        return bool((gather(values, leaders) == values).all())
+
+    if isinstance(key, Coded) and follows(key.codes):
         return True
-    return key.valid is None and equal_to_leaders(key, leaders)
+    if (valid := key.valid) is not None:
+        if not follows(valid):
+            return False
+        # What a NULL holds is arbitrary, so each is compared with itself.
+        leaders = np.where(valid, leaders, all_rows(len(key)))
+    return equal_to_leaders(key, leaders) if key.type.is_bytes else follows(as_counted(key).values)
 
 
 def _without_dependents(columns: Sequence[Digits]) -> Sequence[Digits]:

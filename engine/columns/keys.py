@@ -23,7 +23,7 @@ from engine.columns.words import as_bytes, as_counted, hash_strings
 from engine.kernels import numbering, text
 from engine.kernels.jit import Array
 
-_WORD_LIMIT = 2**62
+WORD_LIMIT = 2**62
 _SEARCH_BITS = 1 << 26
 _SHORT_BYTES = 3 * BYTES_PER_WORD
 _TRIAL_ROWS = 256
@@ -94,10 +94,10 @@ def pack(columns: Sequence[Digits]) -> tuple[Digits, Callable[[Sequence[Array]],
     for column in columns:
         # When the word is full, numbering its distinct values makes room.
         earlier = own = None
-        if span * column.span > _WORD_LIMIT and span > len(words):
+        if span * column.span > WORD_LIMIT and span > len(words):
             earlier = Digits(words, 0, span).index()
             words, span = earlier.ids.astype(np.int64), earlier.count
-        if span * column.span > _WORD_LIMIT:
+        if span * column.span > WORD_LIMIT:
             own = column.index()
             column = Digits(own.ids, 0, own.count)
         numbering.append_digit(words, widths.at_least(column.values, 4), column.low, column.span)
@@ -182,7 +182,7 @@ def _encode_numbers(vector: Vector) -> tuple[Digits, Encoder]:
         return digits, lambda other: scatter_ids(len(other), *halves.find(_halves(other)))
     low, high = vector.bounds
     index = None
-    if max(-low, high) < _WORD_LIMIT // 2:
+    if max(-low, high) < WORD_LIMIT // 2:
         digits = Digits(vector.values, low, high - low + 1)
     else:
         index = index_words(vector.values, (low, high))
@@ -213,7 +213,7 @@ def _encode_short_strings(vector: Vector) -> tuple[Digits, Encoder] | None:
             return None
         skips = range(0, longest, BYTES_PER_WORD)
         parts = [_spanned(w) for w in (lengths, *(strings.word(s, longest, rows) for s in skips))]
-        if math.prod(part.span for part in parts) > _WORD_LIMIT // 2:
+        if math.prod(part.span for part in parts) > WORD_LIMIT // 2:
             return None
     packed, pack_others = pack(parts)
 

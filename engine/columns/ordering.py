@@ -7,7 +7,7 @@ that those before it left tied, so long strings and late keys cost little.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,9 @@ from engine.columns.vector import Coded, Constant, Vector
 from engine.columns.words import as_bytes, as_counted
 from engine.kernels import reduce
 from engine.kernels.jit import Array
+
+# To sort one row in so many costs less than to read another key.
+_FEW_TIES = 128
 
 
 class Direction(NamedTuple):
@@ -40,10 +43,8 @@ def ordinals(vector: Vector) -> Array:
     if not (vector.type.is_bytes or vector.type.is_nested):
         if not widths.is_wide(values := as_counted(vector).values):
             return values
-    done, ranks = (
-        _Sort([vector], [Direction()], len(vector), find_ties=True),
-        blank_rows(len(vector)),
-    )
+    done = _Sort([vector], [Direction()], len(vector), find_ties=True)
+    ranks = blank_rows(len(vector))
     ranks[done.order] = np.cumsum(done.starts)
     return ranks
 
@@ -58,16 +59,18 @@ def leading_words(key: Vector, direction: Direction) -> Array:
     return np.where(valid, leading, np.int64(-(2**63) if direction.nulls_first else 2**63 - 1))
 
 
-def contenders(key: Vector, direction: Direction, count: int) -> Array:
-    """A mask of the rows that may be among the first `count`, judged by the first key alone."""
-    mask, tied = np.zeros(len(key), np.bool_), _Tied()
-    for words in tied.words(key, direction):
-        if len(words) <= count:
-            break
+def contenders(
+    keys: Iterable[Vector], directions: Iterable[Direction], rows: int, count: int
+) -> Array:
+    """A mask of the first `count` rows, of more, with their ties and perhaps a few others."""
+    mask, tied = np.zeros(rows, np.bool_), _Tied()
+    for words in itertools.chain.from_iterable(map(tied.words, keys, directions)):
         edge = np.partition(words, count - 1)[count - 1]
-        ahead = tied.rows_at(true_rows(words < edge))
+        ahead, level = tied.rows_at(true_rows(words < edge)), true_rows(words == edge)
         mask[ahead], count = True, count - len(ahead)
-        tied.keep(true_rows(words == edge))
+        tied.keep(level)
+        if len(level) <= count + rows // _FEW_TIES:
+            break
     mask[slice(None) if tied.rows is None else tied.rows] = True
     return mask
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from engine.kernels import selection
+from engine.kernels import selection, writing
 from engine.kernels.jit import Array
 
 _FEW_BUCKETS = 4
@@ -34,6 +34,16 @@ def gather(values: Array, rows: Array) -> Array:
     out = np.empty(len(rows), plain)
     selection.gather(values.view(plain), rows, out)
     return out.view(values.dtype)
+
+
+def gather_strings(offsets: Array, data: Array, rows: Array) -> tuple[Array, Array]:
+    """The offsets and bytes of the strings at `rows`."""
+    starts, targets = gather(offsets, rows), np.zeros(len(rows) + 1, np.int64)
+    sizes = gather(offsets[1:], rows) - starts
+    np.cumsum(sizes, out=targets[1:])
+    out = np.empty(targets[-1], np.uint8)
+    writing.copy_ranges(data, starts, sizes, targets, out)
+    return targets, out
 
 
 def sort_by_bucket(buckets: Array, count: int) -> tuple[Array, Array]:

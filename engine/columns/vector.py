@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from engine import types
 from engine.columns import widths
-from engine.columns.rows import gather
+from engine.columns.rows import gather, gather_strings
 from engine.columns.single_values import Interval, NestedValue
 from engine.columns.widths import Bounds
 from engine.kernels.jit import Array
@@ -179,6 +179,8 @@ class Boxed(Vector):
         return Coded(rows, self)
 
     def copy(self, rows: Array) -> Vector:
+        if self.type.is_bytes and not self._array.null_count:
+            return strings(self.type, *gather_strings(*string_parts(self), rows))
         indices = arrow_array(pa.from_numpy_dtype(rows.dtype), len(rows), None, rows)
         return Boxed(self.type, self._array.take(indices))
 

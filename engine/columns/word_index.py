@@ -101,9 +101,14 @@ class _HashTable(WordIndex):
         self._ids = blank_rows(len(words))
         self._table = _empty_table(min(_FIRST_TABLE_SLOTS, 4 * len(words)))
         row, self.count = numbering.insert_keys(words, 0, self._table, 0, self._ids)
+        start = known = 0
         while row < len(words):
-            expected = min(len(words), max(4 * self.count, population(self.count, row)))
-            full, self._table = self._table, _empty_table(2 * expected)
+            # New keys seldom come faster later on, so the present pace is the most to expect.
+            at_this_pace = (self.count - known) * (len(words) - row) // (row - start)
+            likely = max(4 * self.count, population(self.count, row))
+            expected = max(min(likely, self.count + at_this_pace), self.count * 5 // 4 + 1)
+            full, self._table = self._table, _empty_table(min(expected * 5 // 2, 2 * len(words)))
+            start, known = row, self.count
             numbering.move_keys(full, self._table)
             row, self.count = numbering.insert_keys(words, row, self._table, self.count, self._ids)
 
@@ -118,4 +123,4 @@ class _HashTable(WordIndex):
 
 
 def _empty_table(slots: int) -> Array:
-    return np.zeros(2 << max(slots - 1, 2).bit_length(), np.int64)
+    return np.zeros(2 * max(slots, 4), np.int64)

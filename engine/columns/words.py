@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -88,10 +90,8 @@ def _spelled_number(vector: Vector) -> Vector:
     else:
         halves = [widths.resize(values, np.dtype(np.int64))]
     cells = np.empty(len(values), [("tag", "u1"), ("words", ">i8", len(halves))])
-    cells["tag"], cells["words"] = (
-        1,
-        np.stack([halves[0] ^ -(2**63), *halves[1:]], axis=1),
-    )
+    cells["tag"] = 1
+    cells["words"] = np.stack([halves[0] ^ -(2**63), *halves[1:]], axis=1)
     if (valid := vector.valid) is not None:
         cells[~valid] = 2, 0
     return strings(types.BLOB, np.arange(len(cells) + 1) * cells.itemsize, cells.view(np.uint8))
@@ -105,12 +105,16 @@ def hash_strings(vector: Vector, seed: int = 0) -> Array:
 
 def partition_rows(keys: list[Vector], partitions: int, seed: int = 0) -> Array:
     """Each row's partition. Equal keys get the same one, in any batch and on any worker."""
+    out = blank_rows(len(keys[0]))
+    hashing.partition_of(hash_rows(keys, seed), partitions, out)
+    return out
+
+
+def hash_rows(keys: Sequence[Vector], seed: int = 0) -> Array:
     hashes = np.full(len(keys[0]), seed, np.int64)
     for key in keys:
         hashing.mix_in(widths.at_least(hash_words(key), 4), hashes)
-    out = blank_rows(len(hashes))
-    hashing.partition_of(hashes, partitions, out)
-    return out
+    return hashes
 
 
 def hash_words(vector: Vector) -> Array:

@@ -116,7 +116,7 @@ def total_or_zero(type: SqlType, groups: Groups, values: Vector) -> Vector:
     if exact.magnitude(values) * len(values) >= 2**63 or widths.is_wide(values.values):
         return _wide_total(type, groups, values.values)
     if groups.count == 1:
-        return exact.checked(type, values.values.sum(dtype=np.int64, keepdims=True))
+        return exact.checked(type, widths.whole_number(reduce.total(values.values)))
     sums = np.zeros(groups.count, np.int64)
     reduce.add_integers(groups.ids, values.values, sums)
     return exact.checked(type, sums)

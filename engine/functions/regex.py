@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
@@ -12,6 +14,7 @@ import pyarrow.compute as pc
 from engine import types
 from engine.columns import nested
 from engine.columns.combine import interleave
+from engine.columns.grouping import group_rows, repeats_often
 from engine.columns.pasting import Ranges, pasted
 from engine.columns.vector import Boxed, Vector, booleans, buffer_values, constant, validity
 from engine.errors import BindError, DataError, UnsupportedError
@@ -46,9 +49,23 @@ def _regex_function(
     def declare(function: Callable[..., Vector]) -> None:
         for count in range(len(optional) + 1):
             args = (VARCHAR,) * required + tuple(optional[:count])
-            scalar(*names, args=args, returns=returns)(per_value(1, 2, 3)(function))
+            run = per_value(1, 2, 3)(_once_for_repeats(function))
+            scalar(*names, args=args, returns=returns)(run)
 
     return declare
+
+
+def _once_for_repeats(function: Callable[..., Vector]) -> Callable[..., Vector]:
+    """A match takes several times as long as to find that a string has come before."""
+
+    @functools.wraps(function)
+    def run(value: Vector, *rest: Any) -> Vector:
+        if not repeats_often(value):
+            return function(value, *rest)
+        groups = group_rows([value], len(value))
+        return function(value.take(groups.firsts), *rest).take(groups.ids)
+
+    return run
 
 
 def _with_options(pattern: str, options: str) -> str:

@@ -18,6 +18,8 @@ u32: Any = np.uint32
 u64: Any = np.uint64
 i64: Any = np.int64
 
+# A loop that jumps about in memory asks for what it will need so many rows later.
+LOOKAHEAD = 16
 STACK_CELLS = 1024
 _I32, _I64, _I128, _I256 = (ir.IntType(bits) for bits in (32, 64, 128, 256))
 
@@ -91,7 +93,7 @@ def folded_product(builder: Any, left: Any, right: Any) -> Any:
     return builder.xor(builder.trunc(product, _I64), builder.trunc(high, _I64))
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def zeros_on_stack(_context: Any, like: Any) -> Any:
     """A pointer to `STACK_CELLS` zeros of the type that the array `like` holds."""
 

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from engine.kernels.intrinsics import count_ones, i64, mix, prefetch, u32, u64
+from engine.kernels.intrinsics import LOOKAHEAD, count_ones, i64, mix, prefetch, u32, u64
 from engine.kernels.jit import Array, inline, kernel
-
-_LOOKAHEAD = 16
 
 
 @kernel("out i8, in T, i8, i8", T="i4 i8")
@@ -108,18 +106,25 @@ def rank_in_bitmap(keys: Array, low: int, bits: Array, before: Array, ids: Array
 
 @inline
 def _home(key: Any, table: Any) -> Any:
-    return (mix(key) << u64(1)) & u64(len(table) - 1)
+    """Keys lie in the same order in a table of any size, so one that grows is written from start
+    to end. The high half of the hash is left to choose partitions."""
+    return (u64(u32(mix(key))) * u64(len(table) // 2) >> u64(32)) << u64(1)
+
+
+@inline
+def _next(slot: Any, table: Any) -> Any:
+    return slot + u64(2) if slot + u64(2) < u64(len(table)) else u64(0)
 
 
 @inline
 def _slot(keys: Any, row: Any, table: Any) -> Any:
     """Where `keys[row]` is in the table, or else where it belongs."""
-    if row + _LOOKAHEAD < len(keys):
-        prefetch(table, _home(keys[u64(row + _LOOKAHEAD)], table))
+    if row + LOOKAHEAD < len(keys):
+        prefetch(table, _home(keys[u64(row + LOOKAHEAD)], table))
     key = keys[u64(row)]
     slot = _home(key, table)
     while table[slot + u64(1)] != 0 and table[slot] != key:
-        slot = (slot + u64(2)) & u64(len(table) - 1)
+        slot = _next(slot, table)
     return slot
 
 
@@ -142,7 +147,7 @@ def move_keys(old: Array, table: Array) -> None:
         if old[source + 1] != 0:
             slot = _home(old[source], table)
             while table[slot + u64(1)] != 0:
-                slot = (slot + u64(2)) & u64(len(table) - 1)
+                slot = _next(slot, table)
             table[slot], table[slot + u64(1)] = old[source], old[source + 1]
 
 

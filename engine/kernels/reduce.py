@@ -43,6 +43,15 @@ def add_integers(groups: Array, values: Array, sums: Array) -> None:
     _accumulate(groups, values, 1, sums)
 
 
+@kernel("in T", T="i1 i2 i4 i8")
+def total(values: Array) -> int:
+    """As `add_integers`, for one group. NumPy would widen the values before it added them."""
+    result = 0
+    for row in range(len(values)):
+        result += values[row]
+    return result
+
+
 @kernel("in i4, in f8, out f8")
 def add_floats(groups: Array, values: Array, sums: Array) -> None:
     _accumulate(groups, values, 1, sums)

@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from engine.kernels.intrinsics import load_word, same_bytes, trailing_zeros, u32, u64
+from engine.kernels.intrinsics import (
+    LOOKAHEAD,
+    load_word,
+    prefetch,
+    same_bytes,
+    trailing_zeros,
+    u32,
+    u64,
+)
 from engine.kernels.jit import Array, inline, kernel
 
 _PERCENT, _UNDERSCORE = b"%_"
@@ -21,6 +29,11 @@ def equal_at(
     out: Array,
 ) -> None:
     for i in range(len(rows)):
+        if i + 2 * LOOKAHEAD < len(rows):
+            prefetch(other_offsets, other_rows[u64(i + 2 * LOOKAHEAD)])
+            soon = u32(other_rows[u64(i + LOOKAHEAD)])
+            prefetch(other_data, other_offsets[soon])
+            prefetch(other_data, other_offsets[soon + u32(1)])
         row, other = u32(rows[i]), u32(other_rows[i])
         start, other_start = offsets[row], other_offsets[other]
         length = offsets[row + u32(1)] - start

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from engine.kernels.intrinsics import load_word, store_word, u64
+from engine.kernels.intrinsics import LOOKAHEAD, load_word, prefetch, store_word, u64
 from engine.kernels.jit import Array, kernel
 
 
@@ -38,6 +38,8 @@ def append_words(offsets: Array, data: Array, choices: Array, cursors: Array, ou
 @kernel("in u1, in i8, in i8, in i8, out u1")
 def copy_ranges(data: Array, starts: Array, sizes: Array, targets: Array, out: Array) -> None:
     for row in range(len(starts)):
+        if row + LOOKAHEAD < len(starts):
+            prefetch(data, starts[u64(row + LOOKAHEAD)])
         source, size, target = starts[row], sizes[row], targets[row]
         if size >= 8:
             done = 0

@@ -48,6 +48,11 @@ def db(tmp_path_factory):
         f"SELECT id, name, rank() OVER (PARTITION BY brand ORDER BY name, day) {SOLD}",
         # The second key follows from the first in all rows but the last.
         "SELECT item, item * 99 + (id = 299999)::INT, day, count(*) FROM sales GROUP BY ALL",
+        "SELECT id % 9000 / 7, price, [item % 2], 'n' || day % 3, min(id) FROM sales GROUP BY ALL",
+        "SELECT id, regexp_extract(t, '(.)7', 1), t ~ '.*1', regexp_replace(t, '[12]', '-', 'g') "
+        "FROM (SELECT id, 'no ' || item % 900 AS t FROM sales)",
+        "SELECT id FROM sales ORDER BY day % 2 DESC, 'no ' || item % 50, price, id LIMIT 30",
+        "SELECT id * 7919::BIGINT % 120011 * 1000003 AS k, count(*), min(price) FROM sales GROUP BY k",
         "SELECT quantile_cont(price, [0.9, 0.1, 0.5, 0.5]), quantile_disc(item, -0.3) FROM sales",
         "SELECT day, 1 / z, count(*), median(id), min(s) FROM "
         "(SELECT *, 0e0 AS z, 'a' AS s FROM sales UNION ALL SELECT *, -0e0, NULL FROM sales)"

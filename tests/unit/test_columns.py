@@ -10,13 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from engine import types
-from engine.columns import exact
+from engine.columns import exact, grouping
 from engine.columns.combine import choose, concat
 from engine.columns.grouping import group_rows
 from engine.columns.keys import KeyIndex
 from engine.columns.ordering import Direction, contenders, extreme_rows, ordinals, sort_rows
 from engine.columns.vector import constant
-from engine.columns.words import partition_rows
+from engine.columns.words import hash_rows, partition_rows
 from engine.errors import DataError
 
 seeded = settings(max_examples=120, derandomize=True, deadline=None, database=None)
@@ -90,9 +90,9 @@ def test_sorting_is_stable(table, directions):
 @given(tables(min_rows=8), DIRECTIONS, st.integers(1, 7))
 def test_contenders_are_the_first_rows_and_their_ties(table, directions, count):
     rows, vectors = table
-    last = rows[in_order(rows, directions[:1])[count - 1]]
-    expected = [compare_rows(directions[:1], row, last) <= 0 for row in rows]
-    assert contenders(vectors[0], directions[0], count).tolist() == expected
+    last = rows[in_order(rows, directions)[count - 1]]
+    expected = [compare_rows(directions, row, last) <= 0 for row in rows]
+    assert contenders(vectors, directions, len(rows), count).tolist() == expected
 
 
 @seeded
@@ -120,6 +120,18 @@ def test_groups_and_partitions_follow_equality(table):
     assert groups.firsts[groups.ids].tolist() == [rows.index(row) for row in rows]
     partitions = partition_rows(vectors, 5)
     assert (partitions == partitions[groups.firsts[groups.ids]]).all()
+
+
+@seeded
+@given(tables(min_rows=32), st.sampled_from([1, -1, 7]))
+def test_groups_by_a_hash_of_all_keys_are_exact_even_if_hashes_collide(table, mask):
+    rows, vectors = table
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(grouping, "_TRIAL_ROWS", 4)
+        patch.setattr(grouping, "hash_rows", lambda keys: hash_rows(keys) & mask)
+        groups = group_rows(vectors, len(rows))
+    assert groups.count == len(set(rows))
+    assert groups.firsts[groups.ids].tolist() == [rows.index(row) for row in rows]
 
 
 @seeded

@@ -47,6 +47,7 @@ class AggregateOp(Operator):
         self._round_rows = _LARGEST_ROUND_ROWS if node.phase is Phase.FINAL else _FIRST_ROUND_ROWS
         self._merge_rows = _LARGEST_ROUND_ROWS
         self._passing = False
+        self._most_groups = 0
 
     def push(self, batch: Batch) -> Iterator[Batch]:
         if self._passing:
@@ -62,7 +63,8 @@ class AggregateOp(Operator):
         if self._inputs.rows or not (self._keys or len(self._results) or self._spilled):
             yield from self._round(self._inputs.drain_as_one())
         if self._spilled is None:
-            yield from self._merged().pieces()
+            for result in self._results.drain() if self._leaves_merging else [self._merged()]:
+                yield from result.pieces()
             return
         total = self._spilled.rows
         for run in filter(lambda run: run.rows, self._spilled.drain()):
@@ -71,6 +73,12 @@ class AggregateOp(Operator):
             else:
                 # A bucket that got every row has one group, which another split would not part.
                 yield from self._again(run, may_spill=run.rows < total)
+
+    @property
+    def _leaves_merging(self) -> bool:
+        """Where one round found a good share of all groups, merging would cost more than it saves
+        the final phase."""
+        return self._partial and _FIRST_ROUND_ROWS < self._results.rows < 3 * self._most_groups
 
     def _collect(self, batch: Batch) -> None:
         if self._spilled:
@@ -85,6 +93,7 @@ class AggregateOp(Operator):
     def _round(self, rows: Batch) -> Iterator[Batch]:
         groups = self._group(rows)
         result = self._reduce(rows, self._calls, groups)
+        self._most_groups = max(self._most_groups, groups.count)
         if groups.count > _GOOD_REDUCTION * rows.rows and not groups.clustered:
             # Keys that are spread out repeat only in a longer stretch, if at all.
             hopeless = groups.count > _NO_REDUCTION * rows.rows >= _LARGEST_ROUND_ROWS // 8

@@ -80,8 +80,9 @@ class TopNOp(SortOp):
 
     def push(self, batch: Batch) -> Iterator[Batch]:
         if batch.rows > self._count:
-            first = self._order[0]
-            batch = batch.filter(contenders(batch[first.column], first.direction, self._count))
+            keys = (batch[key.column] for key in self._order)
+            directions = (key.direction for key in self._order)
+            batch = batch.filter(contenders(keys, directions, batch.rows, self._count))
         fits = self._held.offer(batch)
         if self._held.rows > 2 * self._count + (_TOP_N_SLACK if fits else 0):
             fits = self._held.offer(self._sorted())
