@@ -19,6 +19,10 @@ SELECT count(*), max(n) FROM (SELECT count(*) n FROM facts GROUP BY code);
 SELECT count(*), max(total) FROM (SELECT sum(amount) total FROM facts GROUP BY k1k, city, k10);
 -- group_float_key
 SELECT count(*), max(n) FROM (SELECT count(*) n FROM facts GROUP BY round(x, 2));
+-- group_skewed
+SELECT max(n), count(*) FROM (SELECT floor(pow(1e6, amount::DOUBLE / 1e4)) AS k, count(*) AS n FROM facts GROUP BY k);
+-- group_mixed_keys
+SELECT max(n), count(*) FROM (SELECT sparse, k10, substr(note, 1, 4), count(*) AS n FROM facts GROUP BY ALL);
 -- group_nulls
 SELECT holes, count(*), count(gaps), sum(gaps) FROM facts GROUP BY holes;
 -- group_rollup
@@ -65,6 +69,8 @@ SELECT id FROM facts ORDER BY code, id;
 SELECT id FROM facts ORDER BY city, holes NULLS FIRST, day DESC, id;
 -- top_n
 SELECT * FROM facts ORDER BY x DESC LIMIT 100;
+-- top_n_ties
+SELECT id, note FROM facts ORDER BY k10 % 2, x LIMIT 100;
 -- top_n_strings
 SELECT id, note FROM facts ORDER BY note, id LIMIT 100;
 -- join_small

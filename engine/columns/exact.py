@@ -42,6 +42,8 @@ def divide(type: SqlType, left: Vector, right: Vector) -> Vector:
     """The quotient, truncated towards zero."""
     _refuse_zero(right)
     size = magnitude(left)
+    if _are_natural(left, right):
+        return _calculate(type, np.floor_divide, wide.DIVIDE, left, right, (0, size))
     return _calculate(type, _truncated_quotient, wide.DIVIDE, left, right, (-size, size))
 
 
@@ -53,7 +55,8 @@ def remainder(type: SqlType, left: Vector, right: Vector) -> Vector:
         return subtract(type, left, multiply(HUGEINT, divide(HUGEINT, left, right), right))
     most = max(magnitude(right) - 1, 0)
     bounds = (-most if left.bounds[0] < 0 else 0, most)
-    return Numbers(type, _apply(_truncated_remainder, left, right, (-size, size)), None, bounds)
+    function = _natural_remainder if _are_natural(left, right) else np.fmod
+    return Numbers(type, _apply(function, left, right, (-size, size)), None, bounds)
 
 
 def rescale(type: SqlType, vector: Vector, digits: int) -> Vector:
@@ -139,15 +142,18 @@ def _apply(function: Any, left: Vector, right: Vector, reach: Bounds) -> Array:
     return _spread(function(a, b, dtype=dtype), len(left))
 
 
+def _are_natural(*vectors: Vector) -> bool:
+    """Whether rounding down is rounding towards zero."""
+    return all(vector.bounds[0] >= 0 for vector in vectors)
+
+
 def _truncated_quotient(left: Array, right: Array, dtype: np.dtype[Any]) -> Array:
-    if left.min(initial=0) < 0 or right.min(initial=0) < 0:
-        left = left - np.fmod(left, right, dtype=dtype)
-    return np.asarray(np.floor_divide(left, right, dtype=dtype))
+    return np.asarray(np.floor_divide(left - np.fmod(left, right, dtype=dtype), right, dtype=dtype))
 
 
-def _truncated_remainder(left: Array, right: Array, dtype: np.dtype[Any]) -> Array:
+def _natural_remainder(left: Array, right: Array, dtype: np.dtype[Any]) -> Array:
     """NumPy divides by one number in vector steps, but takes remainders one by one."""
-    if len(right) != 1 or left.min(initial=0) < 0 or right[0] < 0:
+    if len(right) != 1:
         return np.asarray(np.fmod(left, right, dtype=dtype))
     return np.asarray(left - np.floor_divide(left, right, dtype=dtype) * right)
 

@@ -106,11 +106,7 @@ def _with_signs_apart(sql: str) -> list[Token]:
                     if kind := _DIALECT.tokenizer_class.SINGLE_TOKENS.get(sign[0]):
                         signs[start] = Token(kind, sign[0], token.line, token.col, start, start)
         if characters is None:
-            return (
-                sorted([*tokens, *signs.values()], key=lambda token: token.start)
-                if signs
-                else tokens
-            )
+            return sorted([*tokens, *signs.values()], key=lambda t: t.start) if signs else tokens
         sql = "".join(characters)
 
 

@@ -52,7 +52,7 @@ def db(tmp_path_factory):
         "SELECT id, regexp_extract(t, '(.)7', 1), t ~ '.*1', regexp_replace(t, '[12]', '-', 'g') "
         "FROM (SELECT id, 'no ' || item % 900 AS t FROM sales)",
         "SELECT id FROM sales ORDER BY day % 2 DESC, 'no ' || item % 50, price, id LIMIT 30",
-        "SELECT id * 7919::BIGINT % 120011 * 1000003 AS k, count(*), min(price) FROM sales GROUP BY k",
+        "SELECT id * 7919::BIGINT % 120011 * 999983 AS k, min(price) FROM sales GROUP BY k",
         "SELECT quantile_cont(price, [0.9, 0.1, 0.5, 0.5]), quantile_disc(item, -0.3) FROM sales",
         "SELECT day, 1 / z, count(*), median(id), min(s) FROM "
         "(SELECT *, 0e0 AS z, 'a' AS s FROM sales UNION ALL SELECT *, -0e0, NULL FROM sales)"
