@@ -13,7 +13,7 @@ from engine.optimizer.estimate import Estimator
 from engine.optimizer.extensions import Extensions
 from engine.optimizer.hep import HepPlanner, RuleSet
 from engine.optimizer.hints import Hints
-from engine.optimizer.rewrite import drill_logical, prepare, pushdown, simplify
+from engine.optimizer.rewrite import drill_logical, padding, prepare, pushdown, simplify
 from engine.optimizer.rewrite.decorrelate import decorrelate
 from engine.optimizer.rewrite.join_order import order_joins
 from engine.optimizer.rewrite.prune import prune_columns
@@ -62,6 +62,7 @@ PUSHDOWN = (
     pushdown.filter_into_join,
     pushdown.single_to_plain_join,
     pushdown.join_condition_push,
+    padding.join_drops_padding,
     pushdown.prune_scan,
     *analytic.PUSHDOWN,
 )

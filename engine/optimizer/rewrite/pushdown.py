@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 from engine.functions.evaluate import is_plain_test
-from engine.functions.registry import SCALARS, is_volatile, overload_of
+from engine.functions.registry import is_volatile
 from engine.optimizer.context import Context
+from engine.optimizer.rewrite.padding import needed_for_true, tightened
 from engine.optimizer.rule import Pattern, rule
 from engine.plan.expr import (
     FALSE,
@@ -69,7 +70,7 @@ def filter_union_transpose(_: Context, filter: Filter, union: UnionAll) -> Itera
 @rule(Pattern(Filter, Pattern(Join)))
 def filter_into_join(_: Context, filter: Filter, join: Join) -> Iterator[Rel]:
     """Above a side that is padded with NULLs, a filter must stay where it is."""
-    kind = _tightened(join, filter.conjuncts)
+    kind = tightened(join, needed_for_true(filter.conjuncts))
     if kind is JoinKind.INNER:
         inside, above = _split(filter.conjuncts, lambda conjunct: not is_volatile(conjunct))
         if inside or kind is not join.kind:
@@ -179,37 +180,6 @@ def _implied(tests: list[Expr], join: Join) -> Iterator[Expr]:
 def _stays_small(before: Expr, after: Expr) -> bool:
     """Definitions that are put into one another, level after level, grow without bound."""
     return after.size <= max(before.size, _LARGE) or isinstance(before, Column)
-
-
-def _tightened(join: Join, conjuncts: Iterable[Expr]) -> JoinKind:
-    """The join's kind, given that a filter above it may drop all the rows that it pads."""
-    if join.kind not in (JoinKind.LEFT, JoinKind.RIGHT, JoinKind.FULL):
-        return join.kind
-    needed = frozenset().union(*map(_needed_for_true, conjuncts))
-    keeps_left = join.kind.keeps_unmatched_left and needed.isdisjoint(join.right.column_set)
-    keeps_right = join.kind.keeps_unmatched_right and needed.isdisjoint(join.left.column_set)
-    if keeps_left:
-        return JoinKind.FULL if keeps_right else JoinKind.LEFT
-    return JoinKind.RIGHT if keeps_right else JoinKind.INNER
-
-
-def _needed_for_true(conjunct: Expr) -> frozenset[Column]:
-    """Columns in which a NULL keeps `conjunct` from being TRUE."""
-    match conjunct:
-        case Call("not", (Call("is null", (operand,)),)):
-            return _needed_for_value(operand)
-    return _needed_for_value(conjunct)
-
-
-def _needed_for_value(expr: Expr) -> frozenset[Column]:
-    """Columns in which a NULL makes `expr` NULL."""
-    if not isinstance(expr, Call):
-        return expr.columns
-    if expr.name in ("cast", "try_cast", "in") or (
-        expr.name in SCALARS and overload_of(expr).strict
-    ):
-        return frozenset().union(*map(_needed_for_value, expr.args))
-    return frozenset()
 
 
 def _reads_only(columns: frozenset[Column]) -> Callable[[Expr], bool]:
