@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from engine.columns.vector import Vector
+from engine.columns.widths import Bounds
 from engine.kernels.jit import Array
 from engine.plan.expr import Expr
 from engine.types import SqlType
@@ -41,6 +42,10 @@ class Split(ABC):
     def row_groups(self) -> Sequence[tuple[str, int]]:
         """The file and number of each row group that it reads from."""
         return ()
+
+    def bounds(self, field: Field) -> Bounds | None:
+        """Limits on the values of a counted field, if they are known without reading it."""
+        return None
 
     def parts(self, tests: Sequence[KeyTest]) -> Iterator[Split]:
         """This split in parts that are each small enough to read as one batch, less the files

@@ -43,6 +43,10 @@ class Piece(ABC):
     def read(self, names: Sequence[str]) -> dict[str, Stored]:
         """Those of the columns that the file has. All names are in lower case."""
 
+    def zones(self, field: Field) -> list[Zone]:
+        """`Content.zone` of each of its chunks."""
+        return [Zone()]
+
     def parts(self) -> Iterator[Piece]:
         """This piece in parts of a bounded size, to be read in order."""
         yield self

@@ -73,11 +73,7 @@ class ParquetContent(Content):
         return _RowGroups(self._store, self._file, chunks, rows)
 
     def zone(self, chunk: int, field: Field) -> Zone:
-        if field.name.lower() not in self._layout.columns:
-            return Zone(nulls=self.chunk_rows[chunk])
-        footer = footer_of(self._store, self._file)
-        with self._store.failing("read", self._file.path):
-            return footer.zone(chunk, field)
+        return _zone(self._store, self._file, chunk, field)
 
     def contradicts(self, name: str, text: str | None) -> bool:
         field = Field(name, self._layout.columns[name].type)
@@ -93,6 +89,12 @@ class ParquetContent(Content):
             if low is not None and (low != value or high not in (value, _cut_short(value))):
                 return True
         return False
+
+
+def _zone(store: Store, file: File, chunk: int, field: Field) -> Zone:
+    footer = footer_of(store, file)
+    with store.failing("read", file.path):
+        return footer.zone(chunk, field)
 
 
 def _cut_short(value: Any) -> Any:
@@ -125,6 +127,9 @@ class _RowGroups(Piece):
                 name: _checked(name, data, column, self.rows)
                 for (name, column), data in zip(wanted.items(), table.columns, strict=True)
             }
+
+    def zones(self, field: Field) -> list[Zone]:
+        return [_zone(self.store, self.file, chunk, field) for chunk in self.chunks]
 
     def reader(
         self, handle: pa.NativeFile, footer: Footer, columns: list[StoredColumn], **options: Any

@@ -87,8 +87,9 @@ class Footer(NamedTuple):
     layout: Layout
 
     def zone(self, row_group: int, field: Field) -> Zone:
-        group, column = self.metadata.row_group(row_group), self.layout.columns[field.name.lower()]
-        if column.type is types.NULL:
+        group = self.metadata.row_group(row_group)
+        column = self.layout.columns.get(field.name.lower())
+        if column is None or column.type is types.NULL:
             return Zone(nulls=group.num_rows)
         nulls = 0 if column.required else None
         if column.type.is_nested:
@@ -125,7 +126,9 @@ class Footer(NamedTuple):
             return None
         if column.unit == unit:
             return low, high
-        return low * column.unit // unit, -(-high * column.unit // unit)
+        low, high = low * column.unit // unit, -(-high * column.unit // unit)
+        # Infinity does not scale like other dates, and what the type cannot hold must be reported.
+        return (low, high) if target.limits[0] <= low and high <= target.limits[1] else None
 
 
 def _is_decimal(statistics: Any) -> bool:

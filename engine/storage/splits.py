@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import hashlib
 import itertools
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -14,9 +15,10 @@ from engine import types
 from engine.columns.combine import concat
 from engine.columns.convert import from_arrow
 from engine.columns.vector import Constant, Vector, constant
+from engine.columns.widths import Bounds
 from engine.errors import Error, StorageError
 from engine.plan.table import Field, KeyTest, Split
-from engine.storage.content import Piece, Stored
+from engine.storage.content import Piece, Stored, Zone
 from engine.storage.drift import conform
 from engine.storage.stores import File, Store
 
@@ -69,6 +71,16 @@ class FileSplit(Split):
     def row_groups(self) -> Sequence[tuple[str, int]]:
         return [(member.name, chunk) for member, piece in self._pieces for chunk in piece.chunks]
 
+    def bounds(self, field: Field) -> Bounds | None:
+        known = _known_bounds(self._identity)
+        if field not in known:
+            zones: list[Zone] = []
+            for member, piece in self._pieces:
+                zones += [Zone()] if field.name.lower() in member.values else piece.zones(field)
+            lows, highs, _ = zip(*zones, strict=True)
+            known[field] = None if None in lows else (min(lows), max(highs))
+        return known[field]
+
     def parts(self, tests: Sequence[KeyTest]) -> Iterator[Split]:
         pieces = self._pieces
         for field, matching in tests:
@@ -120,6 +132,12 @@ class FileSplit(Split):
                 found = [(self._pieces[p][0].name, own) for p in places if (own := stored[p])]
                 vectors.append(_converted(field, found))
         return concat(field.type, vectors)
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _known_bounds(_identity: bytes) -> dict[Field, Bounds | None]:
+    """A worker gets its splits anew with each task, but need not parse their footers again."""
+    return {}
 
 
 def _converted(field: Field, found: Sequence[tuple[str, Stored]]) -> Vector:

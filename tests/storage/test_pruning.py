@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from engine.errors import StorageError
 from engine.plan.logical import Scan
 from engine.storage import parquet_file
 from engine.storage.parquet_footer import _BAD_DECIMAL_BOUNDS, _text_bounds
@@ -67,6 +68,18 @@ def test_a_join_skips_files_at_run_time(lake, files, key):
     assert lake.values(sql, oracle=False) == [100]
 
 
+@pytest.mark.parametrize("key", [int, Decimal("0.25").__mul__, lambda n: date(2024, 1, n + 1)])
+def test_a_join_skips_row_groups_by_their_statistics(lake, key):
+    for n in range(4):
+        columns = {"k": [key(2 * n), None, key(2 * n + 1)] * 50, "x": [n] * 150}
+        lake.parquet(f"t/{n}.parquet", columns, write_statistics=n != 3)
+    lake.parquet("t/4.parquet", {"x": [4]})
+    lake.damage("t/0.parquet")
+    lake.con.register("wanted", {"id": [key(3), key(4), key(6)]})
+    sql = "SELECT sum(x) FROM 't' JOIN wanted ON k = id"
+    assert lake.values(sql, oracle=False) == [50 * (1 + 2 + 3)]
+
+
 @pytest.mark.parametrize(
     ("values", "condition", "left"),
     [
@@ -115,6 +128,15 @@ def test_bounds_are_read_in_the_type_of_the_table(lake):
     for condition in ("x = 1.5", "x < 1", "x > 2", "d > TIMESTAMP '2024-01-01 13:00'", "d IS NULL"):
         sql = f"SELECT x FROM 't' WHERE {condition}"
         assert len(lake.rows(sql)) == scanned(lake, sql) == 1
+
+
+@pytest.mark.parametrize("test", ["WHERE d = 'infinity'", "JOIN ends ON d = moment"])
+def test_a_value_that_the_table_cannot_hold_is_not_pruned_in_silence(lake, test):
+    lake.parquet("t/0.parquet", {"d": pa.array([2**31 - 1] * 9, pa.date32())})
+    lake.parquet("t/1.parquet", {"d": [datetime(2024, 1, 1, 12)]})
+    lake.con.register("ends", {"moment": pa.array([2**63 - 1], pa.timestamp("us"))})
+    with pytest.raises(StorageError, match="infinity does not survive"):
+        lake.rows(f"SELECT count(*) FROM 't' {test}")
 
 
 def test_text_bounds_hold_however_the_writer_compared_or_cut_them():

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from engine.columns.batch import Batch
 from engine.columns.keys import KeyIndex
 from engine.columns.rows import blank_rows, gather
 from engine.columns.vector import Vector
+from engine.columns.widths import Bounds, bounds_of
 from engine.exec.memory import MemoryBudget
 from engine.kernels.jit import Array
 from engine.plan.expr import Column
@@ -31,6 +32,11 @@ class RuntimeFilter:
     def _index(self) -> KeyIndex:
         return self._given_index or KeyIndex([self._keys])
 
+    @functools.cached_property
+    def _bounds(self) -> Bounds:
+        """The vector's own may be those from before a filter."""
+        return bounds_of(self._keys.values)
+
     @property
     def pass_share(self) -> float:
         return self._passed / max(self._tested, 1)
@@ -38,9 +44,16 @@ class RuntimeFilter:
     def matching(self, values: Vector) -> Array:
         return self._index.rows_in([values]) if len(self._keys) else blank_rows(0)
 
+    def rules_out(self, bounds: Bounds | None) -> bool:
+        """Whether no key lies within them."""
+        if bounds is None:
+            return False
+        (low, high), (least, most) = bounds, self._bounds
+        return high < least or most < low
+
     def rows_passing(self, values: Vector) -> Array | None:
         """None lets all rows pass."""
-        if not len(self._keys) or (values.type.is_counted and self._is_out_of_range(values)):
+        if not len(self._keys) or (values.type.is_counted and self.rules_out(values.bounds)):
             return blank_rows(0)
         if self._tested >= _TRIAL_ROWS and self.pass_share > _USELESS_SHARE:
             return None
@@ -48,10 +61,6 @@ class RuntimeFilter:
         self._tested += len(values)
         self._passed += len(rows)
         return None if len(rows) == len(values) else rows
-
-    def _is_out_of_range(self, values: Vector) -> bool:
-        (low, high), (least, most) = values.bounds, self._keys.bounds
-        return high < least or most < low
 
 
 class ScanOp:
@@ -68,11 +77,18 @@ class ScanOp:
 
     def read(self, split: Split) -> Iterator[Batch]:
         unread = split.rows
-        for part in split.parts([(self._fields[c], each.matching) for c, each in self._filters]):
+        for part in self._parts_to_read(split):
             unread -= part.rows
             yield from self._read_part(part)
         if unread:
             self._count("rows pruned", unread)
+
+    def _parts_to_read(self, split: Split) -> Iterable[Split]:
+        tests = [(self._fields[column], filter) for column, filter in self._filters]
+        for field, filter in tests:
+            if field.type.is_counted and filter.rules_out(split.bounds(field)):
+                return ()
+        return split.parts([(field, filter.matching) for field, filter in tests])
 
     def _read_part(self, split: Split) -> Iterator[Batch]:
         """Tested columns are read first: if no row passes, the rest never are."""
