@@ -37,7 +37,9 @@ def as_counted(vector: Vector) -> Vector:
     if type is types.BOOLEAN or type is types.NULL:
         return Numbers(types.TINYINT, vector.values.view(np.int8), vector.valid, (0, 1))
     if type.is_float:
-        floats = vector.values.astype(np.float64) + 0.0
+        # A file may hold signalling NaNs.
+        with np.errstate(invalid="ignore"):
+            floats = vector.values.astype(np.float64) + 0.0
         floats[np.isnan(floats)] = np.nan
         bits = floats.view(np.int64)
         return Numbers(types.BIGINT, bits ^ ((bits >> 63) & np.int64(2**63 - 1)), vector.valid)

@@ -145,6 +145,12 @@ def _(aggregate: physical.AggPrel, load: Load) -> float:
 
 
 @work_of.register
+def _(first: physical.FirstDistinctPrel, load: Load) -> float:
+    share_read = min(first.count / load.estimator.groups(load.taken, first.keys), 1)
+    return load.taken * share_read * bytes_of(first.keys) * GROUP_KEY_BYTE
+
+
+@work_of.register
 def _(join: physical.JoinPrel, load: Load) -> float:
     held = load.estimator.rows(join.build)
     copies = 1 if join.build.traits.distribution.is_partitioned else load.tasks

@@ -22,7 +22,7 @@ from engine.plan.logical import (
     UnionAll,
     Values,
 )
-from engine.plan.physical import AggPrel, LimitPrel, Phase, TopNPrel
+from engine.plan.physical import AggPrel, FirstDistinctPrel, LimitPrel, Phase, TopNPrel
 from engine.plan.rel import Alternatives, Rel
 from engine.plan.table import Field, Table
 from engine.settings.definition import Settings
@@ -89,7 +89,9 @@ class Estimator:
         """How many values `expr` takes before any filter."""
         if not isinstance(expr, Column):
             distinct = self._combinations(expr.columns)
-            return distinct if is_call(expr, *_KEEPING_APART) else math.sqrt(distinct)
+            if isinstance(expr, Call) and expr.name in _KEEPING_APART:
+                return min(distinct, math.prod(map(self.domain, expr.args)))
+            return math.sqrt(distinct)
         if expr not in self._domains:
             origin = self._origins.get(expr)
             self._domains[expr] = domain_of(origin, expr, self) if origin else 1.0
@@ -304,6 +306,13 @@ def _(limit: Limit | LimitPrel, estimator: Estimator) -> float:
 @rows_of.register
 def _(top: TopNPrel, estimator: Estimator) -> float:
     return min(estimator.rows(top.input), top.count * estimator.partitions)
+
+
+@rows_of.register
+def _(first: FirstDistinctPrel, estimator: Estimator) -> float:
+    groups = estimator.groups(estimator.rows(first.input), first.keys)
+    tasks = estimator.partitions if first.traits.distribution.is_partitioned else 1
+    return min(groups, first.count) * tasks
 
 
 @functools.singledispatch

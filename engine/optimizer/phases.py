@@ -66,7 +66,7 @@ PUSHDOWN = (
     pushdown.prune_scan,
     *analytic.PUSHDOWN,
 )
-PREPARE = (prepare.aggregate_expand_distinct, *analytic.PREPARE)
+PREPARE = (prepare.aggregate_expand_distinct, prepare.exists_needs_one_row, *analytic.PREPARE)
 TIDY = (
     pushdown.filter_merge,
     pushdown.filter_project_transpose,
@@ -113,6 +113,7 @@ SEARCH = (
     aggregate.convert_count_to_direct_scan,
     limit.limit_prule,
     limit.limit_exchange_transpose,
+    limit.push_limit_to_distinct,
     limit.push_limit_to_top_n,
     *analytic.PHYSICAL,
     *write.PHYSICAL,

@@ -98,6 +98,23 @@ class StreamAggPrel(AggPrel):
         return self.input.traits.through({key: key for key in self.keys})
 
 
+@node
+class FirstDistinctPrel(Prel):
+    """The first `count` different values of `keys` in each task. It reads no further."""
+
+    input: Rel
+    keys: tuple[Column, ...]
+    count: int
+
+    @derived
+    def columns(self) -> tuple[Column, ...]:
+        return self.keys
+
+    @derived
+    def traits(self) -> Traits:
+        return physical(self.input.traits.distribution.through({key: key for key in self.keys}))
+
+
 class JoinKey(NamedTuple):
     probe: Column
     build: Column

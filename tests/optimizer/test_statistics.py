@@ -70,6 +70,13 @@ def test_a_sample_tells_the_distinct_values_however_uneven(con, tmp_path, draw, 
     assert 1 / factor < estimate(con, "SELECT DISTINCT key FROM keys") / len(set(keys)) < factor
 
 
+@pytest.mark.parametrize("key", ["kind || '/' || left(text, 2)", "unnest(split(text, ' '))"])
+def test_pieces_of_unique_strings_are_expected_to_repeat(con, key):
+    texts = [f"{n % 7} {n % 11} {n % 13} {n % 17} {n % 19}" for n in range(50_000)]
+    con.register("notes", pa.table({"kind": ["a", "b"] * 25_000, "text": texts}))
+    assert estimate(con, f"SELECT DISTINCT {key} FROM notes") < 1000
+
+
 def test_analyze_reports_what_it_found_and_is_forgotten_when_the_files_change(log, tmp_path):
     errors = "FROM log WHERE level = 'error'"
     assert estimate(log, errors) < 10

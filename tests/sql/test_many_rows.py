@@ -3,7 +3,7 @@
 import pytest
 
 import engine
-from tests.support.database import Database
+from tests.support.database import FILES_PER_TABLE, Database
 
 TABLES = """
 CREATE TABLE sales AS SELECT i::INTEGER AS id,
@@ -62,12 +62,51 @@ def db(tmp_path_factory):
         "SELECT md5(t), regexp_replace(t, '1[0-4]+|é$', 'ñ'), concat_ws(brand, t, NULL, kind) "
         "FROM (SELECT *, repeat('é', item % 70) || low AS t FROM items)",
         "SELECT id % 7, id // 7, (id - 9) % 7, id % -7, (id - 9) // 7 FROM sales",
+        "SELECT EXISTS (FROM sales WHERE id = 299999), EXISTS (FROM sales WHERE day + id < 0), "
+        "count(*) FROM items WHERE NOT EXISTS (FROM sales WHERE id * 2 = 7)",
         *(f"SELECT id FROM sales QUALIFY {test}" for test in LEADERS),
         *(f"SELECT count(*), sum(id) FROM sales {join}" for join in BANDS),
     ],
 )
 def test_answer(db, sql):
     db.check(sql, variants=SPREAD)
+
+
+@pytest.mark.parametrize("variant", SPREAD)
+@pytest.mark.parametrize(
+    ("keys", "fetch", "offset"),
+    [
+        ("id", 10, 0),
+        ("day", 890, 5),
+        ("day", 100, 850),
+        ("id // 400", 700, 0),
+        ("item % 3, 'no ' || day % 2, [price > 0]", 1000, 0),
+        ("(price - price) / 0, price * -0e0", 10, 0),
+    ],
+)
+def test_distinct_with_a_limit_gives_so_many_different_rows(db, keys, fetch, offset, variant):
+    distinct = f"SELECT DISTINCT {keys} FROM sales"
+    limited = f"{distinct} LIMIT {fetch} OFFSET {offset}"
+    assert "FirstDistinct" in db.con.explain(limited)
+    ours = db.answer(limited, variant)  # noqa: F841
+    [(wanted, given, right)] = db.duckdb.sql(
+        f"SELECT (SELECT count(*) FROM ({limited})), (SELECT count(*) FROM ours), "
+        f"(SELECT count(*) FROM (FROM ours INTERSECT {distinct}))"
+    ).fetchall()
+    assert wanted == given == right
+
+
+@pytest.mark.parametrize(
+    "sql",
+    ["SELECT DISTINCT day FROM sales LIMIT 5", "SELECT EXISTS (FROM sales WHERE day > 3)"],
+)
+def test_a_scan_ends_once_the_answer_is_known(db, sql):
+    db.con.sql("SET exec.partitions = 2")
+    result = db.con.sql(sql)
+    result.to_arrow()
+    db.con.sql("RESET exec.partitions")
+    steps = (step for task in result.profile.tasks for step in task.steps.values())
+    assert 0 < sum(len(step.row_groups) for step in steps) < FILES_PER_TABLE
 
 
 def test_a_dimension_crosses_an_exchange_once(db):

@@ -2,6 +2,7 @@
 
 import os
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -47,6 +48,13 @@ def test_a_file_rewritten_at_the_same_size_is_read_again(con, tmp_path):
         con.register("t", path)
         assert con.sql("SELECT v + 0 FROM t").fetchall() == [(value,)]
     assert len(sizes) == 1
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_signalling_nan_is_just_nan(con):
+    floats = np.array([0x7FA00000, 0x7FC00000, 0xFFA00001, 0], np.uint32).view(np.float32)
+    con.register("t", pa.table({"f": floats}))
+    assert con.sql("SELECT count(*) FROM t GROUP BY f ORDER BY f").fetchall() == [(1,), (3,)]
 
 
 def test_row_groups_out_of_range_are_left_out(con, numbers):

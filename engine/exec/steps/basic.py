@@ -14,6 +14,7 @@ from engine.exec.operators.join import INDEX_BYTES_PER_ROW, JoinOp
 from engine.exec.operators.join_on_disk import join_on_disk
 from engine.exec.operators.rowwise import FilterOp, LimitOp, ProjectOp
 from engine.exec.operators.scan import RuntimeFilter, ScanOp
+from engine.exec.operators.seen import FirstDistinctOp
 from engine.exec.operators.sort import SortOp, TopNOp
 from engine.exec.pipeline import Pipeline, produce
 from engine.exec.task import Port
@@ -73,6 +74,11 @@ def _(node: physical.AggPrel, step: Step, pipeline: Pipeline) -> Iterator[Batch]
     by_set = has_sets and node.phase is physical.Phase.PARTIAL and bool(node.keys)
     operator = (GroupingSetsOp if by_set else AggregateOp)(node, pipeline.memory(step))
     return pipeline.drive(operator, *step.inputs)
+
+
+@produce.register
+def _(node: physical.FirstDistinctPrel, step: Step, pipeline: Pipeline) -> Iterator[Batch]:
+    return pipeline.drive(FirstDistinctOp(node, pipeline.memory(step)), *step.inputs)
 
 
 @produce.register

@@ -10,7 +10,7 @@ from engine.optimizer.estimate import equated
 from engine.optimizer.rule import Pattern, rule
 from engine.optimizer.rules.aggregate import Phases, in_phases
 from engine.plan.expr import TRUE, AggregateCall, Call, Column, Expr, Literal
-from engine.plan.logical import Aggregate, Filter, Join, as_columns, keep
+from engine.plan.logical import Aggregate, Filter, Join, Limit, as_columns, keep
 from engine.plan.multiply import Expand
 from engine.plan.rel import Rel
 
@@ -92,6 +92,13 @@ def _over_copies(aggregate: Aggregate, distinct: list[AggregateCall], plain: Pha
     expand = Expand(aggregate.input, tuple(zip(*values.values(), strict=True)), tuple(values))
     below = Aggregate(expand, (*aggregate.keys, *values), plain.partials)
     return Aggregate(below, aggregate.keys, tuple(above))
+
+
+@rule(Pattern(Join, where=lambda join: not (join.kind.emits_pairs or join.conjuncts)))
+def exists_needs_one_row(_: Context, join: Join) -> Iterator[Rel]:
+    """Without a condition, the subquery's first row decides for all rows."""
+    if not (join.mark and join.mark.test) and not isinstance(join.right, Limit):
+        yield join.replace(right=Limit(join.right, (), 0, 1))
 
 
 @rule(Pattern(Filter))

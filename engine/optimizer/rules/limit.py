@@ -7,11 +7,21 @@ from collections.abc import Iterator
 from engine.optimizer.context import Search
 from engine.optimizer.rewrite.drill_logical import Sort
 from engine.optimizer.rule import Pattern, Stage, rule
-from engine.plan.logical import Limit
-from engine.plan.physical import LimitPrel, SingleMergeExchange, TopNPrel, UnionExchange
+from engine.plan.logical import Aggregate, Limit
+from engine.plan.physical import (
+    FirstDistinctPrel,
+    LimitPrel,
+    SingleMergeExchange,
+    TopNPrel,
+    UnionExchange,
+)
 from engine.plan.rel import Rel
 from engine.plan.traits import RANDOM, SINGLETON
-from engine.settings.planner import ENABLE_TOPN
+from engine.settings.planner import ENABLE_HASHAGG, ENABLE_MULTIPHASE_AGG, ENABLE_TOPN
+
+_DISTINCT = Pattern(Aggregate, where=lambda aggregate: bool(aggregate.keys) and not aggregate.calls)
+# FirstDistinct does not spill.
+_MOST_FIRST_DISTINCT = 1000
 
 
 @rule(Pattern(Sort), stage=Stage.SUBSTITUTE, prunes_old=True)
@@ -31,6 +41,28 @@ def limit_exchange_transpose(search: Search, limit: Limit) -> Iterator[Rel]:
     if limit.fetch is not None:
         each = LimitPrel(search.require(limit.input, RANDOM), 0, limit.offset + limit.fetch)
         yield LimitPrel(UnionExchange(each), limit.offset, limit.fetch)
+
+
+@rule(
+    Pattern(Limit, _DISTINCT, where=lambda limit: not limit.order),
+    ENABLE_HASHAGG,
+    ENABLE_MULTIPHASE_AGG,
+)
+def push_limit_to_distinct(search: Search, limit: Limit, distinct: Aggregate) -> Iterator[Rel]:
+    """A task that has found enough different rows by itself need not read on."""
+    if (
+        limit.fetch is None
+        or search.is_small(distinct.input)
+        or search.hints.on_aggregate(distinct)
+    ):
+        return
+    if (count := limit.offset + limit.fetch) <= _MOST_FIRST_DISTINCT:
+        for distribution in search.distributions(distinct.input):
+            input = search.require(distinct.input, distribution)
+            first = FirstDistinctPrel(input, distinct.keys, count)
+            if distribution != SINGLETON:
+                first = FirstDistinctPrel(UnionExchange(first), distinct.keys, count)
+            yield LimitPrel(first, limit.offset, limit.fetch)
 
 
 @rule(Pattern(Limit, where=lambda limit: bool(limit.order)), ENABLE_TOPN)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 from engine.optimizer.context import Context, Search
@@ -62,6 +63,12 @@ def _(unnest: Unnest, estimator: Estimator) -> float:
 @rows_of.register
 def _(expand: Expand, estimator: Estimator) -> float:
     return estimator.rows(expand.input) * len(expand.variants)
+
+
+@domain_of.register
+def _(unnest: Unnest, column: Column, estimator: Estimator) -> float:
+    """Elements, such as tags and words, tend to come in many lists."""
+    return math.sqrt(estimator.rows(unnest))
 
 
 @domain_of.register
