@@ -1,4 +1,4 @@
-"""Show where a query's time goes with one worker and with two.
+"""Show where a query's time goes with one worker and with two, and what DuckDB gains.
 
 python benchmarks/workers.py QUERIES DATA
 """
@@ -11,6 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 import routes
+import timing
 
 from engine.plan import physical
 
@@ -41,15 +42,30 @@ def measure(session, workers, sql):
     return Counter(seconds, between=total - seconds.total(), total=total)
 
 
+def duckdb_ratio(folder, queries):
+    """Two threads' time over one's, on DuckDB's own tables: what the second core has to give."""
+    tables = routes.open_duckdb(folder, "TABLE")
+
+    def seconds(threads, sql):
+        tables.execute(f"SET threads = {threads}")
+        return timing.timed(lambda sql: tables.sql(sql).to_arrow_table(), sql)[0]
+
+    def ratio(sql):
+        return statistics.median(seconds(2, sql) / seconds(1, sql) for _ in range(RUNS))
+
+    return statistics.geometric_mean(map(ratio, queries))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("queries", type=Path, help="a folder of .sql files")
     parser.add_argument("data", type=Path, help="a folder of tables")
     options = parser.parse_args()
+    queries = [path.read_text() for path in sorted(options.queries.glob("*.sql"))]
     medians = {1: [], 2: []}
     with contextlib.ExitStack() as stack:
         sessions = {n: routes.open_tephra(stack, options.data, n, []).session for n in (2, 1)}
-        for sql in map(Path.read_text, sorted(options.queries.glob("*.sql"))):
+        for sql in queries:
             runs = [{n: measure(s, n, sql) for n, s in sessions.items()} for _ in range(RUNS + 1)]
             for workers, found in medians.items():
                 warm = sorted((run[workers] for run in runs[1:]), key=lambda each: each["total"])
@@ -58,6 +74,7 @@ def main():
     for workers, found in medians.items():
         means = (statistics.fmean(each[part] for each in found) for part in PARTS)
         print(f"workers={workers}", *(f"{1000 * mean:11.0f}" for mean in means))
+    print(f"DuckDB in memory, two threads over one: {duckdb_ratio(options.data, queries):.2f}")
 
 
 if __name__ == "__main__":

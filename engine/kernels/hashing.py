@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from engine.kernels.intrinsics import i64, load_word, mix, u64
+from engine.kernels.intrinsics import i64, load_word, mix, short_word, u64
 from engine.kernels.jit import Array, kernel
 
 
@@ -18,14 +18,12 @@ def hash_bytes(offsets: Array, data: Array, seed: int, hashes: Array) -> None:
     for row in range(len(hashes)):
         start, end = offsets[row], offsets[row + 1]
         state = mix(seed + end - start)
-        last = u64(0)
         if end - start >= 8:
             for position in range(start, end - 8, 8):
                 state = mix(state ^ load_word(data, position))
             last = load_word(data, end - 8)
         else:
-            for position in range(start, end):
-                last = (last << u64(8)) | u64(data[u64(position)])
+            last = short_word(data, start, end - start)
         hashes[row] = mix(state ^ last)
 
 

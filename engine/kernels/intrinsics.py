@@ -137,14 +137,24 @@ def mix(word: Any) -> Any:
 
 
 @inline
+def short_word(data: Any, start: Any, length: Any) -> Any:
+    """Up to seven bytes as a number. A loop over them would mispredict where it ends."""
+    if start + 8 <= len(data):
+        return reversed_bytes(load_word(data, start)) >> u64(8) >> u64(56 - 8 * length)
+    word = u64(0)
+    for place in range(start, start + length):
+        word = (word << u64(8)) | u64(data[u64(place)])
+    return word
+
+
+@inline
 def same_bytes(left: Any, left_start: Any, right: Any, right_start: Any, length: Any) -> bool:
     done = 0
     while done + 8 <= length:
         if load_word(left, left_start + done) != load_word(right, right_start + done):
             return False
         done += 8
-    while done < length:
-        if left[u64(left_start + done)] != right[u64(right_start + done)]:
-            return False
-        done += 1
-    return True
+    rest = length - done
+    return bool(
+        short_word(left, left_start + done, rest) == short_word(right, right_start + done, rest)
+    )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from engine.kernels.intrinsics import load_word, prefetch, reversed_bytes, u32, u64
+from engine.kernels.intrinsics import prefetch, short_word, u32, u64
 from engine.kernels.jit import Array, kernel
 
 _LOOKAHEAD = 8
@@ -17,10 +17,4 @@ def bytes_at(offsets: Array, data: Array, rows: Array, skip: int, count: int, ou
         row = u32(rows[i])
         start = offsets[row] + skip
         present = max(min(offsets[row + u32(1)] - start, count), 0)
-        word = u64(0)
-        if start + 8 <= len(data):
-            word = reversed_bytes(load_word(data, start)) >> u64(8) >> u64(56 - 8 * present)
-        else:
-            for place in range(start, start + present):
-                word = (word << u64(8)) | u64(data[u64(place)])
-        out[i] = word << u64(8 * (count - present))
+        out[i] = short_word(data, start, present) << u64(8 * (count - present))

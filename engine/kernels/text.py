@@ -16,6 +16,7 @@ from engine.kernels.intrinsics import (
 from engine.kernels.jit import Array, inline, kernel
 
 _PERCENT, _UNDERSCORE = b"%_"
+_LOW_BITS = u64(0x0101010101010101)
 
 
 @kernel("in i8, in u1, in i4, in i8, in u1, in i4, out b1")
@@ -53,11 +54,7 @@ def starts_with(data: Array, starts: Array, ends: Array, prefix: Array, out: Arr
 def find_in_each(data: Array, starts: Array, ends: Array, needle: Array, found: Array) -> None:
     """Where the needle first lies within each range of `data`, or -1."""
     for row in range(len(found)):
-        found[row] = -1
-        for place in range(starts[row], ends[row] - len(needle) + 1):
-            if data[u64(place)] == needle[0] and same_bytes(data, place, needle, 0, len(needle)):
-                found[row] = place
-                break
+        found[row] = _find(data, starts[row], ends[row], needle, 0, len(needle))
 
 
 @kernel("in u1, in i8, in u1, out u1, out i8")
@@ -115,13 +112,28 @@ def skip_characters(data: Array, starts: Array, ends: Array, counts: Array, out:
 
 
 @inline
+def _find_byte(data: Any, place: Any, end: Any, byte: Any) -> Any:
+    """Its next place, or one at or past `end`. Eight bytes are tested at once."""
+    while place < end and place + 8 <= len(data):
+        differences = load_word(data, place) ^ (_LOW_BITS * u64(byte))
+        zeros = (differences - _LOW_BITS) & ~differences & (_LOW_BITS << u64(7))
+        if zeros:
+            return place + (trailing_zeros(zeros) >> 3)
+        place += 8
+    while place < end and data[u64(place)] != byte:
+        place += 1
+    return place
+
+
+@inline
 def _find(data: Any, place: Any, end: Any, needles: Any, start: Any, size: Any) -> Any:
-    first = needles[u64(start)]
-    while place + size <= end:
-        if data[u64(place)] == first and same_bytes(data, place + 1, needles, start + 1, size - 1):
+    while True:
+        place = _find_byte(data, place, end, needles[u64(start)])
+        if place + size > end:
+            return -1
+        if size == 1 or same_bytes(data, place, needles, start, size):
             return place
         place += 1
-    return -1
 
 
 @kernel("in i8, in u1, in i8, in u1, out i8")

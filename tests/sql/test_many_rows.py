@@ -109,6 +109,19 @@ def test_a_scan_ends_once_the_answer_is_known(db, sql):
     assert 0 < sum(len(step.row_groups) for step in steps) < FILES_PER_TABLE
 
 
+def test_strings_read_a_word_at_a_time_end_where_they_should(db):
+    rows = (
+        "(SELECT left(s, id % 19) AS t, substr(s, day % 20 + 1, day % 3) AS n FROM (SELECT *, "
+        "translate(md5(item::TEXT), '0123456789cdef', 'aaab, é😀`' || chr(0) || chr(1)) AS s "
+        "FROM sales WHERE id % 6 = 0))"
+    )
+    db.check(f"SELECT t, count(*), count(DISTINCT n) FROM {rows} GROUP BY t", variants=SPREAD)
+    tests = (
+        "strpos(t, n), split(t, n), split_part(t, ',', 2), t LIKE 'a%b%,%a', replace(t, 'ab', n)"
+    )
+    db.check(f"SELECT t, n, {tests} FROM {rows}", variants=SPREAD)
+
+
 def test_a_dimension_crosses_an_exchange_once(db):
     result = db.con.sql(
         f"SELECT max(n) FROM (SELECT count(*) OVER (PARTITION BY day ORDER BY name) n {SOLD})"
