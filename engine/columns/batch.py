@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -39,8 +39,26 @@ class _Selection:
 
 
 @dataclass(slots=True)
+class Unread:
+    """A column that is still in its file, and stays there if none of its rows is ever wanted."""
+
+    read: Callable[[], Vector]
+    is_decoded: Callable[[], bool]
+    """Columns are decoded in groups, so this one may have come along with another."""
+
+    def take(self, rows: Array) -> Unread:
+        return Unread(lambda: self.read().take(rows), self.is_decoded)
+
+    def slice(self, start: int, stop: int) -> Unread:
+        return Unread(lambda: self.read().slice(start, stop), self.is_decoded)
+
+    def compact(self) -> Vector | Unread:
+        return self.read().compact() if self.is_decoded() else self
+
+
+@dataclass(slots=True)
 class _Deferred:
-    source: Vector
+    source: Vector | Unread
     selection: _Selection
 
 
@@ -53,7 +71,7 @@ class Batch:
 
     __slots__ = ("_columns", "rows")
 
-    def __init__(self, rows: int, columns: Mapping[Label, Vector | _Deferred]) -> None:
+    def __init__(self, rows: int, columns: Mapping[Label, Vector | Unread | _Deferred]) -> None:
         self.rows, self._columns = rows, dict(columns)
 
     @staticmethod
@@ -72,6 +90,12 @@ class Batch:
         )
 
     def __getitem__(self, label: Label) -> Vector:
+        column = self._selected(label)
+        if isinstance(column, Unread):
+            column = self._columns[label] = column.read()
+        return column
+
+    def _selected(self, label: Label) -> Vector | Unread:
         column = self._columns[label]
         if isinstance(column, _Deferred):
             column = self._columns[label] = column.source.take(column.selection.rows)
@@ -106,7 +130,9 @@ class Batch:
 
     def slice(self, start: int, stop: int) -> Batch:
         rows = len(range(self.rows)[start:stop])
-        return Batch(rows, {label: self[label].slice(start, stop) for label in self._columns})
+        return Batch(
+            rows, {each: self._selected(each).slice(start, stop) for each in self._columns}
+        )
 
     def repeat(self, row: int, count: int) -> Batch:
         """One row, `count` times."""
@@ -138,6 +164,9 @@ class Batch:
     def compact(self) -> Batch:
         """As `fetched`, and strings are copied out of large dictionaries too."""
         return Batch(self.rows, {label: self[label].compact() for label in self._columns})
+
+    def compact_unless_unread(self) -> Batch:
+        return Batch(self.rows, {label: self._selected(label).compact() for label in self._columns})
 
 
 def coalesce(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import time
 from collections.abc import Callable, Iterator
@@ -88,17 +89,32 @@ class Pipeline:
         profile = self.profile.steps.setdefault(label, StepProfile())
         while True:
             self.checkpoint()
-            started, accounted = time.perf_counter(), self._accounted
-            batch = next(batches, None)
-            own = time.perf_counter() - started - (self._accounted - accounted)
-            profile.seconds += own
-            self._accounted += own
+            with self.timing(profile):
+                batch = next(batches, None)
             if batch is None:
                 return
             if batch.rows:
                 profile.rows += batch.rows
                 profile.bytes += batch.nbytes
                 yield batch
+
+    @contextlib.contextmanager
+    def timing(self, profile: StepProfile) -> Iterator[None]:
+        """Charge a step with the time spent here, less what is charged to others meanwhile."""
+        started, accounted = time.perf_counter(), self._accounted
+        yield
+        own = time.perf_counter() - started - (self._accounted - accounted)
+        profile.seconds += own
+        self._accounted += own
+
+    def above(self, step: Step) -> Iterator[Step]:
+        """The steps that its rows pass, in order."""
+        while step in self._readers:
+            yield (step := self._readers[step])
+
+    @functools.cached_property
+    def _readers(self) -> dict[Step, Step]:
+        return {input: step for step in self.task.fragment.root.walk() for input in step.inputs}
 
     def _release(self, label: str) -> None:
         if memory := self._reservations.pop(label, None):

@@ -44,7 +44,12 @@ _KEEPING_APART = (
     "trim",
     "||",
     "concat",
+    "concat_ws",
     "md5",
+    "hash",
+    "row",
+    "struct_pack",
+    "list_value",
 )
 
 

@@ -45,6 +45,7 @@ TINY_THRESHOLDS = {
     "_LEAST_REDUCTION": 0,
     "_LONG_RUN": 2,
     "_NARROW_BAND": 0.9,
+    "_TOP_N_SLACK": 6,
     "_TRIAL_ROWS": 2,
     "_WIDE_PROBE_ROWS": 6,
 }

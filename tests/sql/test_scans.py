@@ -7,6 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from engine.storage import lake
+from engine.storage.splits import FileSplit
+
 
 def counters(result):
     result.to_arrow()
@@ -55,6 +58,54 @@ def test_a_signalling_nan_is_just_nan(con):
     floats = np.array([0x7FA00000, 0x7FC00000, 0xFFA00001, 0], np.uint32).view(np.float32)
     con.register("t", pa.table({"f": floats}))
     assert con.sql("SELECT count(*) FROM t GROUP BY f ORDER BY f").fetchall() == [(1,), (3,)]
+
+
+@pytest.fixture
+def wide(db, tmp_path, monkeypatch):
+    """Twelve splits of three columns. Statistics rule none of them out."""
+    monkeypatch.setattr(lake, "BATCH_ROWS", 10_000)
+    db.duckdb.execute(
+        "CREATE TABLE wide AS SELECT i AS id, i * 7919 % 120000 AS k, 'no ' || i AS s "
+        "FROM range(120000) r(i)"
+    )
+    rows = db.duckdb.table("wide").to_arrow_table()
+    pq.write_table(rows, tmp_path / "wide.parquet", row_group_size=10_000, write_statistics=False)
+    db.con.register("wide", tmp_path / "wide.parquet")
+    db.con.sql("SET exec.partitions = 1")
+    return db
+
+
+@pytest.mark.parametrize(
+    ("sql", "decoded"),
+    [
+        ("FROM wide WHERE k = 77", 12 + 2),
+        ("SELECT upper(s), id FROM wide WHERE k + 1 = 77", 12 + 2),
+        ("FROM wide WHERE k + 1 = 0", 12),
+        ("FROM wide ORDER BY k DESC LIMIT 1", 12 + 2),
+        ("SELECT s FROM wide WHERE id % 99 > 0 ORDER BY -k LIMIT 1", 2 * 12 + 1),
+        ("FROM wide ORDER BY k LIMIT 5000", 3 * 12),
+    ],
+)
+def test_other_columns_are_decoded_only_where_rows_are_left(wide, sql, decoded):
+    assert counters(wide.con.sql(sql))["columns decoded"] == decoded
+    assert "columns decoded" not in counters(wide.con.sql(sql))
+    wide.con.sql("SET exec.column_cache = false")
+    wide.check(sql, ordered=True)
+
+
+def test_a_filter_that_leaves_rows_everywhere_soon_has_each_split_read_once(wide, monkeypatch):
+    sql, reads, read = "FROM wide WHERE k % 2 = 0", [], FileSplit.read
+    wide.con.explain(sql)
+    monkeypatch.setattr(FileSplit, "read", lambda *args: reads.append(args) or read(*args))
+    wide.con.sql(sql).to_arrow()
+    assert len(reads) == 12 + 3
+
+
+def test_ties_at_a_limit_go_the_same_way_whatever_is_cached(wide):
+    sql = "FROM wide ORDER BY k // 50 LIMIT 20"
+    first = wide.con.sql(sql).fetchall()
+    wide.con.sql("SELECT max(s), sum(id) FROM wide WHERE id > 60000").fetchall()
+    assert wide.con.sql(sql).fetchall() == first
 
 
 def test_row_groups_out_of_range_are_left_out(con, numbers):

@@ -206,3 +206,11 @@ def test_a_large_row_group_is_read_in_parts(lake, monkeypatch):
     joined = "SELECT s, l FROM 'a.parquet' JOIN wanted ON x = id ORDER BY x"
     assert lake.rows(joined) == [("3", [3]), ("6", [9001])]
     assert lake.table("SELECT * FROM 'a.parquet' ORDER BY x") == pa.table(columns)
+    assert lake.rows("SELECT s, l FROM 'a.parquet' WHERE x % 9000 = 8 ORDER BY x") == [
+        ("1", [8]),
+        ("6", [9008]),
+    ]
+    assert lake.rows("SELECT l FROM 'a.parquet' ORDER BY x % 5000, x LIMIT 2") == [
+        ([0],),
+        ([5000],),
+    ]

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterable, Iterator
+
+import numpy as np
 
 from engine.columns.batch import Batch
 from engine.columns.ordering import contenders
@@ -10,6 +13,7 @@ from engine.exchange.merge import in_pieces, merge, rows_between, sorted_rows
 from engine.exec.memory import Reservation
 from engine.exec.operators.base import Held, Operator
 from engine.exec.spill import Run
+from engine.kernels.jit import Array
 from engine.plan.physical import SortPrel, TopNPrel
 
 _SORTING_BYTES_PER_ROW = 32
@@ -73,6 +77,9 @@ class TopNOp(SortOp):
     def __init__(self, node: TopNPrel, memory: Reservation) -> None:
         super().__init__(node, memory)
         self._count = node.count
+        self._waiting: deque[Batch] = deque()
+        """The best rows of some batches. Their other columns need not be read if they lose."""
+        self._waiting_rows = 0
 
     @property
     def done(self) -> bool:
@@ -80,18 +87,39 @@ class TopNOp(SortOp):
 
     def push(self, batch: Batch) -> Iterator[Batch]:
         if batch.rows > self._count:
-            keys = (batch[key.column] for key in self._order)
-            directions = (key.direction for key in self._order)
-            batch = batch.filter(contenders(keys, directions, batch.rows, self._count))
+            batch = batch.filter(self._contenders(batch))
+        self._waiting.append(batch.select(self._columns).compact_unless_unread())
+        self._waiting_rows += batch.rows
+        if self._waiting_rows > _TOP_N_SLACK:
+            self._hold_the_best()
+        return iter(())
+
+    def finish(self) -> Iterator[Batch]:
+        self._hold_the_best()
+        return rows_between(super().finish(), 0, self._count)
+
+    def _contenders(self, batch: Batch) -> Array:
+        keys = (batch[key.column] for key in self._order)
+        return contenders(keys, (key.direction for key in self._order), batch.rows, self._count)
+
+    def _hold_the_best(self) -> None:
+        mask = np.ones(self._waiting_rows, np.bool_)
+        if len(self._waiting) > 1 and self._waiting_rows > self._count:
+            keys = [key.column for key in self._order]
+            mask = self._contenders(Batch.concat(keys, self._waiting))
+        self._waiting_rows = 0
+        while self._waiting:
+            batch = self._waiting.popleft()
+            own, mask = np.split(mask, [batch.rows])
+            if own.any():
+                self._hold(batch.filter(own))
+
+    def _hold(self, batch: Batch) -> None:
         fits = self._held.offer(batch)
         if self._held.rows > 2 * self._count + (_TOP_N_SLACK if fits else 0):
             fits = self._held.offer(self._sorted())
         if not fits:
             self._spill()
-        return iter(())
-
-    def finish(self) -> Iterator[Batch]:
-        return rows_between(super().finish(), 0, self._count)
 
     def _sorted(self) -> Batch:
         rows = self._held.drain_as_one()

@@ -13,7 +13,7 @@ from engine.exec.operators.base import Held
 from engine.exec.operators.join import INDEX_BYTES_PER_ROW, JoinOp
 from engine.exec.operators.join_on_disk import join_on_disk
 from engine.exec.operators.rowwise import FilterOp, LimitOp, ProjectOp
-from engine.exec.operators.scan import RuntimeFilter, ScanOp
+from engine.exec.operators.scan import RuntimeFilter, ScanOp, columns_by_first_use
 from engine.exec.operators.seen import FirstDistinctOp
 from engine.exec.operators.sort import SortOp, TopNOp
 from engine.exec.pipeline import Pipeline, produce
@@ -29,7 +29,8 @@ def _(node: physical.ScanPrel, step: Step, pipeline: Pipeline) -> Iterator[Batch
     tests = ((key.column, pipeline.runtime_filter(key, step)) for key in step.tests)
     filters = [(column, filter) for column, filter in tests if filter]
     cache = pipeline.budget if pipeline.task.settings[COLUMN_CACHE] else None
-    scan = ScanOp(node, filters, cache, pipeline.profile.steps[step.label])
+    groups = columns_by_first_use(node, (each.node for each in pipeline.above(step)))
+    scan = ScanOp(node, groups, filters, cache, pipeline.profile.steps[step.label], pipeline.timing)
     for split in pipeline.task.splits[step.label]:
         pipeline.checkpoint()
         yield from scan.read(split)
@@ -117,4 +118,4 @@ def _(node: physical.UnionAllPrel, step: Step, pipeline: Pipeline) -> Iterator[B
 
 @produce.register
 def _(node: physical.ScreenPrel, step: Step, pipeline: Pipeline) -> Iterator[Batch]:
-    return pipeline.run(*step.inputs)
+    return (batch.fetched() for batch in pipeline.run(*step.inputs))
