@@ -32,10 +32,15 @@ class GroupBinder(ExprBinder):
         self._keys: dict[Expr, Column] = {}
         self._written_keys: dict[Expr, None] = {}
         self._keys_with_subqueries: dict[exp.Expr, Expr] = {}
+        self._twins: dict[Column, Expr] = {}
+        self._twin_by_node: dict[int, Column] = {}
+        """By identity, since the nodes of equal entries are equal."""
         self._lost: frozenset[Column] = frozenset()
         self._mentions: dict[Expr, exp.Expr] = {}
 
     def __call__(self, node: exp.Expr) -> Expr:
+        if id(node) in self._twin_by_node:
+            return self._twin_by_node[id(node)]
         # Bound again, a subquery would be another column than the one that is grouped by.
         if self._keys_with_subqueries and node in self._keys_with_subqueries:
             return self._keys_with_subqueries[node]
@@ -52,6 +57,13 @@ class GroupBinder(ExprBinder):
             key = self._keys_with_subqueries.setdefault(source.unalias(), key)
         self._written_keys[key] = None
         return key
+
+    def twin(self, entry: exp.Expr | Expr, key: Expr) -> Expr:
+        """A second key with the values of `key`, which the entry and its alias now stand for."""
+        self._twins[twin := Column("$f", key.type)] = key
+        if isinstance(entry, exp.Expr):
+            self._twin_by_node[id(entry.unalias())] = twin
+        return self.key(twin)
 
     def column(self, node: exp.Column) -> Expr:
         """In HAVING, an alias comes before a column that is not grouped by."""
@@ -84,7 +96,7 @@ class GroupBinder(ExprBinder):
     def group(self, rel: Rel, sets: list[KeySet]) -> Rel:
         keys = list(dict.fromkeys(key for each in sets for key in each))
         read = keys + [each for request in self._requests for each in request.reads]
-        rel = self.subqueries.join_to(rel, read)
+        rel = extend(self.subqueries.join_to(rel, read), self._twins.items())
         self._lost = rel.column_set
         rel, columns = as_columns(rel, read)
         column_for = dict(zip(read, columns, strict=True))

@@ -136,7 +136,7 @@ def bind_select(node: exp.Select, outer: Scope) -> Relation:
     by_all = bool(group and (group.args.get("all") or any(map(is_all, group.expressions))))
     sets = None
     if group and not by_all:
-        sets = grouping_sets(group, lambda key: _group_key(key, items, bind))
+        sets = _key_sets(group, items, bind)
     entries = [entry for item in items for entry in bind.entries(item)]
     if by_all:
         sets = [_ungrouped([value for _, value in entries], bind)]
@@ -206,16 +206,30 @@ def _where(rel: Rel, condition: exp.Expr, bind: ExprBinder) -> Rel:
     return filtered(bind.subqueries.join_to(rel, late), late)
 
 
-def _group_key(node: exp.Expr, items: list[Item], bind: GroupBinder) -> Expr:
+def _key_sets(clause: exp.Group, items: list[Item], bind: GroupBinder) -> list[KeySet]:
+    """Two entries are two keys, even if they are equal. Then all but the last one that `clause`
+    names are replaced in `items`, by a key of their own."""
+    sets = grouping_sets(clause, lambda key: _group_key(key, items, bind))
+    named = dict.fromkeys((place, key) for each in sets for place, key in each if place is not None)
+    last = {key: place for place, key in named}
+    twins: dict[int | None, Expr] = {}
+    for place, key in named:
+        if place != last[key]:
+            twins[place] = bind.twin(items[place].source, key)
+            items[place] = Item(items[place].name, twins[place])
+    return [tuple(twins.get(place, key) for place, key in each) for each in sets]
+
+
+def _group_key(node: exp.Expr, items: list[Item], bind: GroupBinder) -> tuple[int | None, Expr]:
     """A number is a place in the select list, and so is an alias that is no column's name."""
     node = without_parentheses(node)
     is_alias = isinstance(node, exp.Column) and not node.table
     is_alias = is_alias and not bind.scope.own_column(None, name_of(node))
     position = position_in(node, [item.name for item in items]) if node.is_int or is_alias else None
     if position is None:
-        return bind.key(node)
+        return None, bind.key(node)
     with bind.hiding(items[position].name.lower()):
-        return bind.key(items[position].source)
+        return position, bind.key(items[position].source)
 
 
 def _ungrouped(selected: list[Expr], bind: _SelectBinder) -> KeySet:
@@ -265,10 +279,12 @@ def _projected(
     rel, values = bind.computed(rel, [expr for _, expr in wanted])
     column_for: dict[Expr, Column] = {}
     projected: dict[Column, Expr] = {}
-    for (name, expr), value in zip(wanted, values, strict=True):
-        if expr not in column_for:
+    for place, ((name, expr), value) in enumerate(zip(wanted, values, strict=True)):
+        # Equal entries get a column each, since a grouping set above may blank only one of them.
+        if place < len(entries) or expr not in column_for:
             passes = value in rel.column_set and isinstance(value, Column) and value.name != "$f"
-            column_for[expr] = value if passes else Column(name, expr.type)  # type: ignore[assignment]
-            projected[column_for[expr]] = value
-    outputs = [column_for[expr] for _, expr in entries]
-    return Project(rel, tuple(projected.items())), outputs, column_for
+            column = value if passes and value not in projected else Column(name, expr.type)
+            assert isinstance(column, Column)
+            projected[column] = value
+            column_for.setdefault(expr, column)
+    return Project(rel, tuple(projected.items())), list(projected)[: len(entries)], column_for

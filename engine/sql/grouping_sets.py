@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from sqlglot import exp
 
@@ -21,18 +22,19 @@ from engine.sql.syntax import consume, span_of
 MAX_GROUPING_SETS = 4096
 
 KeySet = tuple[Expr, ...]
+Key = TypeVar("Key")
 
 
-def grouping_sets(clause: exp.Group, bind: Callable[[exp.Expr], Expr]) -> list[KeySet]:
+def grouping_sets(clause: exp.Group, bind: Callable[[exp.Expr], Key]) -> list[tuple[Key, ...]]:
     """The sets that GROUP BY stands for. A plain list of keys is one."""
     consume(clause, "expressions", "grouping_sets", "all")
 
-    def keys(node: exp.Expr) -> KeySet:
+    def keys(node: exp.Expr) -> tuple[Key, ...]:
         if isinstance(node, exp.Tuple):
             return tuple(key for each in node.expressions for key in keys(each))
         return (bind(node),)
 
-    def sets(node: exp.Expr) -> list[KeySet]:
+    def sets(node: exp.Expr) -> list[tuple[Key, ...]]:
         if isinstance(node, exp.GroupingSets):
             return [found for each in node.expressions for found in sets(each)]
         if isinstance(node, exp.Cube):
@@ -42,7 +44,7 @@ def grouping_sets(clause: exp.Group, bind: Callable[[exp.Expr], Expr]) -> list[K
             return [sum(parts[:count], ()) for count in range(len(parts), -1, -1)]
         return [keys(node)]
 
-    def product(factors: list[list[KeySet]]) -> list[KeySet]:
+    def product(factors: list[list[tuple[Key, ...]]]) -> list[tuple[Key, ...]]:
         if math.prod(map(len, factors)) > MAX_GROUPING_SETS:
             message = f"GROUP BY has more than {MAX_GROUPING_SETS} grouping sets"
             raise BindError(message, span=span_of(clause))
