@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from engine.columns import widths
 from engine.columns.combine import interleave
 from engine.columns.ordering import sort_rows
 from engine.columns.rows import gather, true_rows
@@ -87,7 +88,8 @@ class Standing:
             spans, values = restricted(spans, counted), values.take(true_rows(counted))
             ranks = None if ranks is None else counts_before(counted[self._sorted])[ranks[counted]]
         sizes = sizes_of(spans)
-        places = np.where(places < 0, places + sizes, places)
+        if places.min(initial=0) < 0:
+            places = np.where(places < 0, places + sizes, places)
         found = (places >= 0) & (places < sizes)
         if not len(values):
             return constant(values.type, None, len(found)), found
@@ -244,7 +246,7 @@ def _shifted(
 ) -> Vector:
     rows, counted = len(values), row.counted(values)
     given = np.array([1]) if offset is None else offset.operand.astype(np.int64)
-    steps = direction * np.clip(given, -rows, rows)
+    steps = direction * np.clip(given, -rows, rows).astype(widths.width_for(-2 * rows, 2 * rows))
     places = row.before(counted) + steps
     if counted is not None:
         # A row that is skipped has no place of its own to step over.
