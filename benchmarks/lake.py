@@ -18,7 +18,7 @@ import numpy as np
 import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
-from timing import runner, timed, worker_memory
+from timing import timed, worker_memory
 
 import engine
 from engine.validate.compare import difference
@@ -67,8 +67,12 @@ def time_queries(con, folder, files, repeat):
     make_lake(folder, files)
     peer = f"read_parquet('{folder}/**/*.parquet', union_by_name = true)"
     times, answers, before = {}, {}, memory()
+
+    def ask_tephra(sql):
+        return con.sql(sql).to_arrow()
+
     for name, sql in QUERIES.items():
-        runs = [timed(runner(con), sql.format(f"'{folder}'")) for _ in range(repeat + 1)]
+        runs = [timed(ask_tephra, sql.format(f"'{folder}'")) for _ in range(repeat + 1)]
         (first, *warm), answers[name] = zip(*runs, strict=True)
         times[name] = first, statistics.median(warm)
     added = memory() - before

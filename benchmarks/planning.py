@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 import duckdb
-from timing import parquet_sources
+from routes import parquet_sources
 
 import engine
 
