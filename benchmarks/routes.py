@@ -60,7 +60,9 @@ def db_api(stack, con, folder, options):
 
     def as_table(rows, schema):
         columns = [[row[place] for row in rows] for place in range(len(schema))]
-        return pa.Table.from_arrays(list(map(pa.array, columns, schema.types)), schema=schema)
+        return pa.Table.from_arrays(
+            list(map(pa.array, columns, schema.types, strict=True)), schema=schema
+        )
 
     return Route(fetching(con.cursor()), fetching(open_duckdb(folder).cursor()), as_table)
 

@@ -82,7 +82,7 @@ def main():
         with ThreadPoolExecutor(options.threads) as threads:
             for round in range(1, ROUNDS + 1):
                 mix = chance.choices([*queries, FAILING, ABANDONED], k=share)
-                wrong += sum(map(is_wrong, mix, threads.map(run, mix)))
+                wrong += sum(map(is_wrong, mix, threads.map(run, mix), strict=True))
                 print(f"{round * share:5} queries: {usage(con.session.cluster.pool())}", flush=True)
     print(f"{wrong} wrong answers")
     return int(wrong > 0)

@@ -3,8 +3,6 @@
 `connect` opens a connection, and `sql` runs a query on a default one.
 """
 
-from __future__ import annotations
-
 import importlib
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """Keep Python's garbage collector away from objects that are about to die."""
 
-from __future__ import annotations
-
 import contextlib
 import gc
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The Python API."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from collections.abc import Callable, Iterator, Sequence

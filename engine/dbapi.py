@@ -1,7 +1,5 @@
 """PEP 249, for the tools that speak it. Its exceptions are `engine.Error`s too."""
 
-from __future__ import annotations
-
 import builtins
 import contextlib
 import datetime
@@ -188,7 +186,7 @@ class Cursor:
             if result.columns:
                 self._ahead = result.fetchmany(1)
                 self._result = result
-                self.description = list(map(_describe, result.columns, result.types))
+                self.description = list(map(_describe, result.columns, result.types, strict=True))
         return self
 
     def executemany(self, operation: str, seq_of_parameters: Iterable[Parameters]) -> Self:

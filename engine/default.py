@@ -1,7 +1,5 @@
 """The connection behind `engine.sql`, for when one is enough."""
 
-from __future__ import annotations
-
 import atexit
 import threading
 from typing import Any

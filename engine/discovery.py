@@ -1,7 +1,5 @@
 """Functions, kernels, statements and steps declare themselves as their modules are imported."""
 
-from __future__ import annotations
-
 import importlib
 import pkgutil
 import sys

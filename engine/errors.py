@@ -1,7 +1,5 @@
 """Every way in which Tephra fails. Nothing else reaches the caller."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Iterable
 from typing import NamedTuple

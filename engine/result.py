@@ -1,7 +1,5 @@
 """The rows of a query: a stream, a table, a frame or tuples."""
 
-from __future__ import annotations
-
 import itertools
 import shutil
 from collections.abc import Callable, Iterator, Sequence
@@ -70,7 +68,7 @@ class Result:
     @property
     def headings(self) -> list[Heading]:
         """The name and SQL type of each column."""
-        return list(map(Heading, self.columns, self.types))
+        return list(map(Heading, self.columns, self.types, strict=True))
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """Stream the rows as Arrow batches. Dropping the iterator stops the query."""

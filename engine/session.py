@@ -1,7 +1,5 @@
 """A connection's state, and the phases of a query in order: bind, optimize, execute."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import pyarrow as pa

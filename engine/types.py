@@ -1,7 +1,5 @@
 """SQL types, with DuckDB's names, and the Arrow type in which each is returned."""
 
-from __future__ import annotations
-
 import functools
 from dataclasses import dataclass
 from typing import Any

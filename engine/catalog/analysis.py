@@ -1,7 +1,5 @@
 """What ANALYZE has learnt of a column from all its rows."""
 
-from __future__ import annotations
-
 import weakref
 from dataclasses import dataclass
 

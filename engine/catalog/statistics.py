@@ -1,7 +1,5 @@
 """What a table's footers and a small sample say about its columns. For estimates only."""
 
-from __future__ import annotations
-
 import functools
 import threading
 import weakref

@@ -1,7 +1,5 @@
 """Names, and the sources behind them."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 import os

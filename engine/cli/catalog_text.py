@@ -1,7 +1,5 @@
 """What the shell says about a connection's tables."""
 
-from __future__ import annotations
-
 import fnmatch
 import glob
 import re
@@ -24,7 +22,7 @@ def names(con: Connection, pattern: str = "%", required: bool = False) -> list[s
 
 def columns(con: Connection, table: str) -> list[Heading]:
     query = con.session.bind(f"SELECT * FROM {_quoted(table)}")
-    return list(map(Heading, query.names, (column.type for column in query.outputs)))
+    return list(map(Heading, query.names, (column.type for column in query.outputs), strict=True))
 
 
 def definition(con: Connection, table: str) -> str:

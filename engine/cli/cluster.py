@@ -1,7 +1,5 @@
 """`tephra cluster`: keep a cluster running on this machine, for any number of clients."""
 
-from __future__ import annotations
-
 import click
 
 from engine.errors import ClusterError, SettingError

@@ -1,7 +1,5 @@
 """A picture of a running query for the terminal: its nodes, its fragments, the bytes they send."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 from rich import box

@@ -1,7 +1,5 @@
 """What Tab offers in the shell."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 from collections.abc import Iterable, Iterator

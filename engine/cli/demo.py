@@ -1,7 +1,5 @@
 """`tephra demo`: three ways to move rows or, on several nodes, a cluster's story."""
 
-from __future__ import annotations
-
 import importlib
 import textwrap
 import time

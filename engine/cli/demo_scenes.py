@@ -1,7 +1,5 @@
 """What `tephra demo` runs."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 

@@ -1,7 +1,5 @@
 """`tephra explain`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import click

@@ -1,7 +1,5 @@
 """Run statements and dot commands, and write what they give."""
 
-from __future__ import annotations
-
 import inspect
 import itertools
 import shlex
@@ -64,7 +62,7 @@ class Interpreter:
                     self._run_command(piece.text)
                 else:
                     self._run_statement(piece.text)
-            except (BrokenPipeError, Stopped):
+            except BrokenPipeError, Stopped:
                 raise
             except Exception as error:
                 report(_placed(error, piece, script))

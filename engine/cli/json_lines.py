@@ -1,7 +1,5 @@
 """Rows as JSON objects, a column at a time."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """The commands and their arguments. Each loads its code when it runs, so `--help` is instant."""
 
-from __future__ import annotations
-
 import functools
 import importlib
 import os

@@ -1,7 +1,5 @@
 """Errors and warnings, on stderr."""
 
-from __future__ import annotations
-
 import os
 import traceback
 

@@ -1,7 +1,5 @@
 """A bar for each fragment, on stderr, while a long query runs."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import shutil

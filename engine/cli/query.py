@@ -1,7 +1,5 @@
 """`tephra query`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from engine.cli.interpreter import Interpreter, Stopped

@@ -1,7 +1,5 @@
 """Results as bytes: tables, lines, CSV, JSON Lines and Parquet, a piece at a time."""
 
-from __future__ import annotations
-
 import collections
 import functools
 import io
@@ -12,7 +10,6 @@ import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -27,7 +24,7 @@ from engine.errors import UnsupportedError
 from engine.result import Result
 from engine.storage.csv_text import csv_header, csv_rows
 
-Chunk: TypeAlias = "bytes | pa.Buffer"
+type Chunk = bytes | pa.Buffer
 
 _SLICE_ROWS = 32_768
 _ROW_GROUP_ROWS = 512 * 1024
@@ -78,7 +75,7 @@ def line(result: Result) -> Iterator[Chunk]:
 
 def csv(result: Result) -> Iterator[Chunk]:
     def spell(batch: pa.RecordBatch) -> Chunk:
-        return csv_rows(list(map(from_arrow, batch.columns, result.types)))
+        return csv_rows(list(map(from_arrow, batch.columns, result.types, strict=True)))
 
     rows = _in_parallel(spell, result)
     # A query that fails at once leaves no header behind.

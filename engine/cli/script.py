@@ -1,7 +1,5 @@
 """Split what a user wrote into statements and dot commands."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """`tephra shell`: a prompt, or a script when the input is not a terminal."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import sys

@@ -1,7 +1,5 @@
 """Set up a process that runs one command."""
 
-from __future__ import annotations
-
 import atexit
 import gc
 import os

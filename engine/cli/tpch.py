@@ -1,7 +1,5 @@
 """Generate TPC-H tables with tpcgen-cli."""
 
-from __future__ import annotations
-
 import shutil
 import subprocess
 import sysconfig

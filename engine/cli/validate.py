@@ -1,7 +1,5 @@
 """`tephra validate`."""
 
-from __future__ import annotations
-
 import enum
 import json
 import os

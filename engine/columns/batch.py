@@ -1,7 +1,5 @@
 """Some rows of a relation: the unit that moves between operators."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol

@@ -1,7 +1,5 @@
 """Make one vector of several."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Take Arrow data in, whatever its writer chose for widths, units and encodings."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Callable, Sequence
 
@@ -54,7 +52,9 @@ def from_arrow(data: pa.Array | pa.ChunkedArray, type: SqlType) -> Vector:
             return _intervals(data)
         if type.is_nested and _is_beyond_casts(data.type):
             inner = [each for _, each in type.fields]
-            return with_children(data, type, lambda own: list(map(from_arrow, own, inner)))
+            return with_children(
+                data, type, lambda own: list(map(from_arrow, own, inner, strict=True))
+            )
         data = data.cast(boxed_form(type))
     if is_boxed(type):
         return Boxed(type, data)

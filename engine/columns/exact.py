@@ -4,8 +4,6 @@ The operands' bounds choose the width. While the result provably fits 64 bits, N
 at the least width that holds it, with no check per row.
 """
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from typing import Any

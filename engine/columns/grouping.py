@@ -1,7 +1,5 @@
 """Put rows with equal keys in groups."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Sequence

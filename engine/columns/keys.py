@@ -4,8 +4,6 @@ Each column becomes a digit with a small range, and the digits are packed into a
 grouping then need only an index of words.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Take lists, structs and maps apart into vectors, and put them together again."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

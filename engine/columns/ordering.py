@@ -4,8 +4,6 @@ A key is read as a sequence of integers, most significant first. Each one is rea
 that those before it left tied, so long strings and late keys cost little.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -64,7 +62,7 @@ def contenders(
 ) -> Array:
     """A mask of the first `count` rows, of more, with their ties and perhaps a few others."""
     mask, tied = np.zeros(rows, np.bool_), _Tied()
-    for words in itertools.chain.from_iterable(map(tied.words, keys, directions)):
+    for words in itertools.chain.from_iterable(map(tied.words, keys, directions, strict=True)):
         edge = np.partition(words, count - 1)[count - 1]
         ahead, level = tied.rows_at(true_rows(words < edge)), true_rows(words == edge)
         mask[ahead], count = True, count - len(ahead)
@@ -150,7 +148,9 @@ class _Sort:
         self.starts = np.zeros(rows, np.bool_)
         """With `find_ties`, where in the order a row differs from the one before."""
         self._tied = _Tied()
-        self._words = itertools.chain.from_iterable(map(self._tied.words, keys, directions))
+        self._words = itertools.chain.from_iterable(
+            map(self._tied.words, keys, directions, strict=True)
+        )
         self._digits, self._bits_left = np.zeros(0, np.uint64), 0
         self._exhausted = False
         slots: Array | slice = slice(None)

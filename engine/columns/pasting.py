@@ -1,7 +1,5 @@
 """Make strings of pieces of others."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 from typing import NamedTuple

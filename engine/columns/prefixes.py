@@ -1,7 +1,5 @@
 """Strings as a sequence of integers: seven bytes at a time, and last the length."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from engine.columns.rows import all_rows, gather

@@ -1,7 +1,5 @@
 """Lists of row numbers, which are always 32-bit."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from engine.kernels import selection, writing

@@ -1,7 +1,5 @@
 """Intervals, lists, structs and maps, as a `Literal` holds them."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -39,7 +37,7 @@ class NestedValue:
     def __str__(self) -> str:
         try:
             return str(self.as_py())
-        except (OverflowError, ValueError):
+        except OverflowError, ValueError:
             # Python's dates end with the year 9999.
             return repr(self)
 

@@ -5,12 +5,10 @@ rows, so that work is done once for each value. Every form answers every questio
 knows a shortcut for one form asks `isinstance`.
 """
 
-from __future__ import annotations
-
 import itertools
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -22,8 +20,6 @@ from engine.columns.single_values import Interval, NestedValue
 from engine.columns.widths import Bounds
 from engine.kernels.jit import Array
 from engine.types import SqlType
-
-T = TypeVar("T")
 
 INTERVAL_PARTS = np.dtype([("months", "<i4"), ("days", "<i4"), ("nanos", "<i8")])
 # To pick strings out one by one takes so many times as long as to copy them in bulk.
@@ -274,12 +270,12 @@ class Coded(Vector):
             isinstance(shared, Lookup) and shared.is_worth_keeping(len(self))
         )
 
-    def of_dictionary(self, function: Callable[[Vector], T]) -> T:
+    def of_dictionary[T](self, function: Callable[[Vector], T]) -> T:
         """Computed only once for a dictionary that many batches share."""
         known = self.dictionary.derived if isinstance(self.dictionary, Lookup) else {}
         if function not in known:
             known[function] = function(Boxed(self.type, self.dictionary.array))
-        return cast("T", known[function])
+        return cast(T, known[function])
 
     def take(self, rows: Array) -> Vector:
         return Coded(gather(self.codes, rows), self.dictionary)

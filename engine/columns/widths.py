@@ -1,7 +1,5 @@
 """Whole numbers at the width that their values need: 8, 16, 32, 64 or 128 bits."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

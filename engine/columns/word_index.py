@@ -1,7 +1,5 @@
 """Number the distinct integers of an array, and find them again: by bitmap, or by hash table."""
 
-from __future__ import annotations
-
 import functools
 from abc import ABC, abstractmethod
 

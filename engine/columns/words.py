@@ -1,7 +1,5 @@
 """Stand-ins for values: integers that are equal, and ordered, just as SQL says the values are."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """ANALYZE: queries that measure each column."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import pyarrow as pa

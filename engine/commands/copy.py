@@ -1,7 +1,5 @@
 """COPY TO."""
 
-from __future__ import annotations
-
 import pyarrow as pa
 
 from engine import types

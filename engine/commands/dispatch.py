@@ -1,7 +1,5 @@
 """Run a bound statement."""
 
-from __future__ import annotations
-
 import functools
 
 from engine.result import Result

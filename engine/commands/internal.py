@@ -1,7 +1,5 @@
 """Run a plan that the engine has made for itself."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import pyarrow as pa

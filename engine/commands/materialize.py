@@ -1,7 +1,5 @@
 """Compute and keep the rows of materialized views and lattices."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from engine import types

@@ -1,7 +1,5 @@
 """SET, RESET and SHOW."""
 
-from __future__ import annotations
-
 import re
 
 import pyarrow as pa

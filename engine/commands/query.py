@@ -1,7 +1,5 @@
 """Queries."""
 
-from __future__ import annotations
-
 from engine.collector import collector_paused
 from engine.commands.dispatch import run
 from engine.result import Result

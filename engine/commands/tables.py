@@ -1,7 +1,5 @@
 """Views, and tables in the connection's memory."""
 
-from __future__ import annotations
-
 import pyarrow as pa
 
 from engine.commands.dispatch import run

@@ -1,7 +1,5 @@
 """Rows in a box of line-drawing characters."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Keep data from acting on the terminal that shows it."""
 
-from __future__ import annotations
-
 import re
 
 # C0, DEL and C1; Unicode's line breaks; the marks that reverse the direction of what follows.

@@ -1,7 +1,5 @@
 """Arrow tables as pandas and Polars frames."""
 
-from __future__ import annotations
-
 import importlib
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """A preview as an HTML table."""
 
-from __future__ import annotations
-
 import html
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """The few rows that stand for a result on a screen."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -86,5 +84,5 @@ def spelled(column: pa.Array, type: SqlType) -> list[str | None]:
 def text_rows(headings: Sequence[Heading], batch: pa.RecordBatch) -> list[Row]:
     if not len(batch):
         return []
-    columns = map(spelled, batch.columns, (heading.type for heading in headings))
+    columns = map(spelled, batch.columns, (heading.type for heading in headings), strict=True)
     return list(zip(*([text and visible(text) for text in each] for each in columns), strict=True))

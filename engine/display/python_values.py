@@ -1,7 +1,5 @@
 """Arrow columns as the Python objects that DuckDB's package gives."""
 
-from __future__ import annotations
-
 import datetime
 import decimal
 from collections.abc import Iterator, Sequence
@@ -22,7 +20,7 @@ _UNITS = {types.DATE: "D", types.TIMESTAMP: "us", types.TIMESTAMPTZ: "us", types
 
 
 def python_rows(batch: pa.RecordBatch, sql_types: Sequence[SqlType]) -> Iterator[tuple[Any, ...]]:
-    return zip(*map(_python_values, batch.columns, sql_types), strict=True)
+    return zip(*map(_python_values, batch.columns, sql_types, strict=True), strict=True)
 
 
 def _python_values(column: pa.Array, type: SqlType) -> list[Any]:

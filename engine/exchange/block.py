@@ -1,7 +1,5 @@
 """What one task sends to another: immutable Arrow IPC data, at the widths it had in memory."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -73,7 +71,9 @@ class Block:
             record = pa.ipc.open_stream(stream).read_next_batch()
             if rows:
                 column_types = (label.type for label in labels)
-                yield Batch.of(rows, labels, map(_unpacked, record.columns, column_types, lookups))
+                yield Batch.of(
+                    rows, labels, map(_unpacked, record.columns, column_types, lookups, strict=True)
+                )
             else:
                 place = int(record.schema.names[0])
                 lookups[place] = Lookup(Boxed(labels[place].type, record[0]), copied=len(record))

@@ -1,7 +1,5 @@
 """Merge sorted streams of batches, holding only a piece of each."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -46,10 +44,11 @@ def merge(
 
         sources = gather(np.repeat(all_rows(len(due)), sizes), ranked)
         counts = np.bincount(sources, minlength=len(due))
-        heads = [cursor.rows.slice(0, count) for cursor, count in zip(due, counts, strict=True)]
+        taken = list(zip(due, counts.tolist(), strict=True))
+        heads = [cursor.rows.slice(0, count) for cursor, count in taken]
         left_behind = (np.cumsum(sizes - counts) - (sizes - counts)).astype(np.int32)
         yield from in_pieces(Batch.concat(labels, heads).take(ranked - left_behind[sources]))
-        for cursor, count in zip(due, counts, strict=True):
+        for cursor, count in taken:
             if count:
                 cursor.advance(count)
 

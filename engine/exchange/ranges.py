@@ -1,7 +1,5 @@
 """Sample rows, choose ranges that share them evenly, and find each row's range."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Read the blocks that an exchange's senders made for one task."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from engine.columns.batch import BATCH_ROWS, Batch

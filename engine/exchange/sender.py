@@ -1,7 +1,5 @@
 """Route a task's rows to the receivers of its exchange."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable, Iterator
 

@@ -1,7 +1,5 @@
 """Give a connection its workers on first need."""
 
-from __future__ import annotations
-
 import os
 import re
 import threading

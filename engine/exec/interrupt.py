@@ -1,7 +1,5 @@
 """Stop a query from outside, or when its time is up."""
 
-from __future__ import annotations
-
 import math
 import time
 

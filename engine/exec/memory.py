@@ -1,7 +1,5 @@
 """A worker's memory: what operators reserve, and a cache of decoded columns in the rest."""
 
-from __future__ import annotations
-
 import contextlib
 import re
 import threading

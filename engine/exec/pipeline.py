@@ -1,7 +1,5 @@
 """Drive batches through a task's steps, and measure each."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import time

@@ -1,7 +1,5 @@
 """What the scheduler needs of a pool of workers, and the pool that lives in this process."""
 
-from __future__ import annotations
-
 import threading
 from abc import ABC, abstractmethod
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """Rows on disk. The files have no names, so they are private and vanish with their last user."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import tempfile

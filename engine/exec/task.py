@@ -1,17 +1,13 @@
 """A task: one fragment on one share of the rows. It is plain data, and can be run again."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from engine.exchange.block import Block
 from engine.plan.fragment import Fragment
 from engine.plan.table import Split
 from engine.settings.definition import Settings
-
-B = TypeVar("B")
 
 
 @dataclass(frozen=True)
@@ -34,4 +30,4 @@ class Port(NamedTuple):
     filter: int | None = None
 
 
-Inputs = Mapping[Port, Iterable[B]]
+type Inputs[B] = Mapping[Port, Iterable[B]]

@@ -1,7 +1,5 @@
 """A worker runs tasks. Its only state is its memory budget, with the cache in it."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 

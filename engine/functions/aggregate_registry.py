@@ -1,17 +1,13 @@
 """Declare aggregate functions."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from engine.columns.vector import Vector
 from engine.functions.registry import Signature, Typer, choose
 from engine.plan.expr import Expr
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 class AggregateBuilder(Protocol):
@@ -41,7 +37,7 @@ class AggregateFunction:
 AGGREGATES: dict[str, list[AggregateFunction]] = defaultdict(list)
 
 
-def aggregate(
+def aggregate[F: Callable[..., Any]](
     *names: str, typer: Typer, merge: str | None, skips_nulls: bool = True, ordered: bool = False
 ) -> Callable[[F], F]:
     """Declare an aggregate that is computed directly."""
@@ -57,7 +53,9 @@ def aggregate(
     return declare
 
 
-def derived_aggregate(*names: str, typer: Typer, ordered: bool = False) -> Callable[[F], F]:
+def derived_aggregate[F: Callable[..., Any]](
+    *names: str, typer: Typer, ordered: bool = False
+) -> Callable[[F], F]:
     """Declare an aggregate in terms of others, from which it inherits running in phases."""
 
     def declare(expand: F) -> F:

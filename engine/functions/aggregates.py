@@ -1,7 +1,5 @@
 """The everyday aggregates, and running an aggregate over groups."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

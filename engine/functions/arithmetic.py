@@ -1,7 +1,5 @@
 """The arithmetic operators. Exact types raise on overflow; floats follow IEEE 754."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Sequence
 

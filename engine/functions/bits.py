@@ -1,7 +1,5 @@
 """Operators on the bits of integers, in two's complement."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """The calendar and the clock, on arrays of days and microseconds since 1970."""
 
-from __future__ import annotations
-
 import functools
 
 import numpy as np

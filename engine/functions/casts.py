@@ -1,7 +1,5 @@
 """Casts. Each gives NULL for a value that it cannot convert; CAST turns that into an error."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 

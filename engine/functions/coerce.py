@@ -1,7 +1,5 @@
 """Which casts happen unasked, and at what type values meet. The rules are DuckDB's."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Aggregates that pick, gather or fold values."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Comparisons and logic."""
 
-from __future__ import annotations
-
 import functools
 import operator
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Functions that choose among their arguments."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Write and read timestamps by a format such as '%Y-%m-%d'."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Callable, Sequence

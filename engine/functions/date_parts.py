@@ -1,7 +1,5 @@
 """The fields of dates and times, and cutting and counting in their units."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Sequence
 

@@ -1,7 +1,5 @@
 """Code points, bytes, digests and digits in other bases."""
 
-from __future__ import annotations
-
 import functools
 import string
 

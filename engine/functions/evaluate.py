@@ -1,7 +1,5 @@
 """Compute expressions over a batch."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 from collections.abc import Callable, Sequence

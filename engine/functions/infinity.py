@@ -1,7 +1,5 @@
 """The dates 'infinity' and '-infinity': the greatest number of the type, and its negative."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import numpy as np

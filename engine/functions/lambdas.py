@@ -1,7 +1,5 @@
 """Functions that compute an expression, or an aggregate, over the elements of each list."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from engine import types
@@ -103,7 +101,7 @@ def aggregate_list(lists: Expr, name: Expr, *others: Expr) -> Expr:
 
     def aggregated(name: str, *args: Expr) -> Expr:
         function, (parameters, returns) = choose_aggregate(name, args)
-        args = tuple(map(cast, args, parameters))
+        args = tuple(map(cast, args, parameters, strict=True))
         if function.expand:
             return function.expand(aggregated, *args)
         return Call("$aggregate", (lists, element, Literal(name, VARCHAR), *args), returns)

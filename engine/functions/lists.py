@@ -1,7 +1,5 @@
 """Lists. Positions count from 1, and negative ones from the end."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Sequence
 

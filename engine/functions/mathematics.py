@@ -1,7 +1,5 @@
 """Powers, logarithms, trigonometry and number theory. Floats follow IEEE 754 and never raise."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable

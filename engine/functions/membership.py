@@ -1,7 +1,5 @@
 """`value IN (constants)`."""
 
-from __future__ import annotations
-
 import functools
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Casts from VARCHAR."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 

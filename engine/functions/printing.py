@@ -1,7 +1,5 @@
 """Casts to VARCHAR."""
 
-from __future__ import annotations
-
 import operator
 
 import numpy as np

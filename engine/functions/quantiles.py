@@ -1,7 +1,5 @@
 """Aggregates of a whole distribution. They need all of a group's values in one place."""
 
-from __future__ import annotations
-
 import bisect
 import functools
 from collections.abc import Sequence

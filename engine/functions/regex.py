@@ -1,7 +1,5 @@
 """Regular expressions, in RE2's syntax, which both Arrow and DuckDB use."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import re

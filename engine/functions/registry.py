@@ -1,13 +1,11 @@
 """Declare scalar functions, and choose the overload that fits a call."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -20,8 +18,6 @@ from engine.functions.coerce import TIMELINE, cast, implicit_cost
 from engine.kernels.jit import Array
 from engine.plan.expr import Call, Expr, walk
 from engine.types import BIGINT, INTERVAL, SqlType
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # Arguments that DuckDB's function of the same name takes, and Tephra's does not.
 _LACKING_FORMS = re.compile(
@@ -55,9 +51,6 @@ class Overload(Protocol):
     def typer(self) -> Typer: ...
 
 
-Chosen = TypeVar("Chosen", bound=Overload)
-
-
 @dataclass(frozen=True)
 class Scalar:
     """One overload of a function.
@@ -84,7 +77,7 @@ SCALARS: dict[str, list[Scalar]] = defaultdict(list)
 MACROS: dict[str, list[Callable[..., Expr | None]]] = defaultdict(list)
 
 
-def scalar(
+def scalar[F: Callable[..., Any]](
     *names: str,
     args: tuple[SqlType, ...] = (),
     returns: SqlType | None = None,
@@ -115,7 +108,7 @@ def scalar(
     return declare
 
 
-def macro(*names: str) -> Callable[[F], F]:
+def macro[F: Callable[..., Any]](*names: str) -> Callable[[F], F]:
     """Declare a function in terms of others. It is tried before any overload of the same name."""
 
     def declare(expand: F) -> F:
@@ -173,7 +166,7 @@ def call(name: str, *args: Expr) -> Call:
     """A call of the best overload, with its arguments cast."""
     assert name in SCALARS, name
     _, (parameters, returns) = choose(name, SCALARS[name], args)
-    return Call(name, tuple(map(cast, args, parameters)), returns)
+    return Call(name, tuple(map(cast, args, parameters, strict=True)), returns)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -181,7 +174,7 @@ def overload_of(call: Call) -> Scalar:
     return choose(call.name, SCALARS[call.name], call.args)[0]
 
 
-def choose(
+def choose[Chosen: Overload](
     name: str, overloads: Iterable[Chosen], args: Sequence[Expr]
 ) -> tuple[Chosen, Signature]:
     """The overload that needs the cheapest casts; among equals, the first declared."""
@@ -189,7 +182,7 @@ def choose(
     for overload in overloads:
         if (signature := overload.typer(args)) is None:
             continue
-        costs = list(map(implicit_cost, args, signature.parameters))
+        costs = list(map(implicit_cost, args, signature.parameters, strict=True))
         if isinstance(signature, Lenient):
             costs = [_FORCED_COST if cost is None else cost for cost in costs]
         if None not in costs and (cost := sum(filter(None, costs))) < (best[0] if best else 10**9):

@@ -1,7 +1,5 @@
 """Turn the name that a query calls into an expression."""
 
-from __future__ import annotations
-
 import functools
 import inspect
 import re

@@ -1,7 +1,5 @@
 """Rounding."""
 
-from __future__ import annotations
-
 import functools
 import operator
 from collections.abc import Callable, Sequence

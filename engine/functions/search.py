@@ -1,7 +1,5 @@
 """Find text in text: LIKE, positions, splitting and replacing."""
 
-from __future__ import annotations
-
 import functools
 
 import numpy as np

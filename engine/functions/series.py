@@ -1,7 +1,5 @@
 """What range and generate_series compute."""
 
-from __future__ import annotations
-
 import operator
 
 import numpy as np

@@ -4,8 +4,6 @@ A group's state is its count, its means, and sums of products of deviations from
 of plain squares would be simpler to merge, but lose all digits when the mean dwarfs the spread.
 """
 
-from __future__ import annotations
-
 import functools
 import itertools
 import math

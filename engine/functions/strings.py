@@ -1,7 +1,5 @@
 """What the functions that make strings build them with."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Structs and maps."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 

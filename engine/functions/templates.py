@@ -1,7 +1,5 @@
 """Fill values into a template, in the notation of C or of Python."""
 
-from __future__ import annotations
-
 import re
 import string
 from collections.abc import Callable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Arithmetic on dates, times, timestamps and intervals, and making them from numbers."""
 
-from __future__ import annotations
-
 import functools
 
 import numpy as np
@@ -116,12 +114,12 @@ def days_and_time(micros: Array) -> Vector:
 
 @scalar("+", args=(INTERVAL, INTERVAL), returns=INTERVAL)
 def add_intervals(left: Vector, right: Vector) -> Vector:
-    return intervals(*map(np.add, interval_parts(left), interval_parts(right)))
+    return intervals(*map(np.add, interval_parts(left), interval_parts(right), strict=True))
 
 
 @scalar("-", args=(INTERVAL, INTERVAL), returns=INTERVAL)
 def subtract_intervals(left: Vector, right: Vector) -> Vector:
-    return intervals(*map(np.subtract, interval_parts(left), interval_parts(right)))
+    return intervals(*map(np.subtract, interval_parts(left), interval_parts(right), strict=True))
 
 
 @scalar("-", args=(INTERVAL,), returns=INTERVAL)

@@ -1,7 +1,5 @@
 """Measure, cut and join strings. Positions and lengths count characters."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Python functions that users add to a connection."""
 
-from __future__ import annotations
-
 import traceback
 import uuid
 from collections.abc import Callable, Sequence
@@ -63,7 +61,7 @@ class UserFunction(str):
 
     def call(self, args: Sequence[Expr]) -> Call:
         _, (parameters, returns) = choose(str(self), [self], args)
-        return Call(self, tuple(map(cast, args, parameters)), returns)
+        return Call(self, tuple(map(cast, args, parameters, strict=True)), returns)
 
     def run(self, rows: int, args: list[Vector]) -> Vector:
         """The code never sees a row with a NULL argument; such a row gives NULL."""

@@ -4,8 +4,6 @@ A wavelet matrix: for each bit of the keys, from the highest, the rows with a 0 
 The rows of a span whose keys agree so far then stay next to each other.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Run any aggregate over the frames of a window, through the aggregate's own definition."""
 
-from __future__ import annotations
-
 import itertools
 
 import numpy as np

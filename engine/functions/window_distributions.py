@@ -1,7 +1,5 @@
 """Quantiles, deviations, modes and entropies of large frames, without listing the frames' rows."""
 
-from __future__ import annotations
-
 import itertools
 import math
 

@@ -1,7 +1,5 @@
 """Where each row stands in its partition, and which rows its frame holds."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -115,7 +113,7 @@ class Partitions:
         )
         kept = own if frame.exclusion is Exclusion.TIES else ()
         cuts = [np.clip(cut, starts, stops) for cut in (starts, gap[0], *kept, gap[1], stops)]
-        return list(map(Span, cuts[::2], cuts[1::2]))
+        return list(map(Span, cuts[::2], cuts[1::2], strict=True))
 
     def _edge(self, unit: Unit, edge: Edge, is_end: bool) -> Array:
         runs = self.runs

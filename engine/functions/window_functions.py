@@ -1,7 +1,5 @@
 """The functions that exist only over a window: ranks, and values of other rows."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 from collections.abc import Callable, Sequence

@@ -4,8 +4,6 @@ A stretch is evaluated between its two neighbours, which cover every bounded fra
 unbounded frame, the aggregate's results for all other stretches are merged in.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """Time zones. Arrow's own conversions refuse gaps and overlaps, and end summer time in 2038."""
 
-from __future__ import annotations
-
 import bisect
 import datetime
 import functools

@@ -1,7 +1,5 @@
 """Between days since 1970 and the Gregorian calendar, which repeats every 400 years."""
 
-from __future__ import annotations
-
 from engine.kernels.intrinsics import i64, u64
 from engine.kernels.jit import Array, kernel
 

@@ -1,7 +1,5 @@
 """Lay columns of text out as the rows of a CSV file."""
 
-from __future__ import annotations
-
 from engine.kernels.intrinsics import u64
 from engine.kernels.jit import Array, kernel
 

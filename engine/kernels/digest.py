@@ -1,7 +1,5 @@
 """MD5, as RFC 1321 defines it."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

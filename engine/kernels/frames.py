@@ -1,7 +1,5 @@
 """Find and cover the frames of a window."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Hash values, and turn hashes into partitions."""
 
-from __future__ import annotations
-
 from engine.kernels.intrinsics import i64, load_word, mix, short_word, u64
 from engine.kernels.jit import Array, kernel
 

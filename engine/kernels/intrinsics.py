@@ -1,7 +1,5 @@
 """Machine operations that Numba does not spell, and the pieces that kernels share."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

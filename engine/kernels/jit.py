@@ -1,7 +1,5 @@
 """Declare kernels, compile them once per install, and load each on its first call."""
 
-from __future__ import annotations
-
 import functools
 import hashlib
 import itertools
@@ -11,7 +9,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, cast
 
 import filelock
 import numba
@@ -20,8 +18,6 @@ import platformdirs
 from numba.core.caching import FunctionCache
 
 Array = np.ndarray[Any, np.dtype[Any]]
-P = ParamSpec("P")
-R = TypeVar("R")
 
 _SOURCES = Path(__file__).parent
 _SHARED_SOURCES = (_SOURCES / "jit.py", _SOURCES / "intrinsics.py")
@@ -31,7 +27,7 @@ _KERNELS: list[_Kernel] = []
 _LOADING = threading.RLock()
 
 
-def kernel(parameters: str, **variants: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
+def kernel[**P, R](parameters: str, **variants: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Declare a kernel and every signature that it has.
 
     `parameters` lists NumPy type codes: `i8` is a scalar, `in i8` an array that is only read, and
@@ -45,7 +41,7 @@ def kernel(parameters: str, **variants: str) -> Callable[[Callable[P, R]], Calla
     return declare
 
 
-def inline(function: Callable[P, R]) -> Callable[P, R]:
+def inline[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Declare a piece of a kernel. Only `intrinsics` may share pieces between modules."""
     return cast("Callable[P, R]", numba.njit(function, forceinline=True, **_OPTIONS))
 

@@ -1,7 +1,5 @@
 """Pair probe rows with the build rows that have their key."""
 
-from __future__ import annotations
-
 from engine.kernels.intrinsics import u32, u64
 from engine.kernels.jit import Array, kernel
 

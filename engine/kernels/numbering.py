@@ -1,7 +1,5 @@
 """Give equal keys equal numbers, counting from zero, and look keys up again."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from engine.kernels.intrinsics import LOOKAHEAD, count_ones, i64, mix, prefetch, u32, u64

@@ -1,7 +1,5 @@
 """Read strings a few bytes at a time, as integers that sort as those bytes do."""
 
-from __future__ import annotations
-
 from engine.kernels.intrinsics import prefetch, short_word, u32, u64
 from engine.kernels.jit import Array, kernel
 

@@ -1,7 +1,5 @@
 """Find the nth least of many runs of words, without sorting them."""
 
-from __future__ import annotations
-
 from engine.kernels.intrinsics import mix, u64
 from engine.kernels.jit import Array, kernel
 

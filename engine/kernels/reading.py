@@ -1,7 +1,5 @@
 """Read numbers, dates and times from strings."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from engine.kernels.intrinsics import i64, u64

@@ -1,7 +1,5 @@
 """Fold each row's value into the accumulator of its group."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

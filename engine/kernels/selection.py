@@ -1,7 +1,5 @@
 """Pick rows, and fetch the values at them."""
 
-from __future__ import annotations
-
 from engine.kernels.intrinsics import load_word, trailing_zeros, u32, u64
 from engine.kernels.jit import Array, kernel
 

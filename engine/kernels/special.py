@@ -1,7 +1,5 @@
 """Mathematics that NumPy lacks."""
 
-from __future__ import annotations
-
 import math
 
 from engine.kernels.jit import Array, kernel

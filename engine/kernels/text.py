@@ -1,7 +1,5 @@
 """Loops over UTF-8 strings, laid out as Arrow does: offsets into one array of bytes."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from engine.kernels.intrinsics import (

@@ -1,7 +1,5 @@
 """Checked arithmetic on 128-bit integers, each a low and a high word."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from engine.kernels.intrinsics import i64, u64, wide_add, wide_divide, wide_multiply, wide_subtract

@@ -1,7 +1,5 @@
 """Build strings. Each row has a cursor into one array of bytes, and each pass adds a piece."""
 
-from __future__ import annotations
-
 from engine.kernels.intrinsics import LOOKAHEAD, load_word, prefetch, store_word, u64
 from engine.kernels.jit import Array, kernel
 

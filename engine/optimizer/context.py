@@ -1,7 +1,5 @@
 """What a rule may ask of the planner that fires it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any

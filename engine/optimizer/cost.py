@@ -1,7 +1,5 @@
 """The price of a physical node, in estimated seconds."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable, Iterable

@@ -1,7 +1,5 @@
 """How many rows a relation has, and how many different values a column takes."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections import defaultdict

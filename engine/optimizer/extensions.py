@@ -1,7 +1,5 @@
 """What a connection adds to the optimizer: `con.planner`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """The heuristic planner: apply rules that always help until none applies. It knows no costs."""
 
-from __future__ import annotations
-
 import enum
 import math
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """Find the hint, if any, that is about a node."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

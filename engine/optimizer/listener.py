@@ -1,7 +1,5 @@
 """The events of planning, for those who watch."""
 
-from __future__ import annotations
-
 from engine.optimizer.rule import RuleMatch
 from engine.plan.rel import Rel
 

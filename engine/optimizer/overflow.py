@@ -1,7 +1,5 @@
 """Prove from its types that some arithmetic cannot overflow."""
 
-from __future__ import annotations
-
 import math
 from fractions import Fraction
 

@@ -1,7 +1,5 @@
 """The optimizer's steps and rule lists, in order."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """A rule is a pattern and a function that yields equivalent plans. Hep and Volcano share it."""
 
-from __future__ import annotations
-
 import enum
 import functools
 from collections.abc import Callable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Let a hash join's keys filter the scans under its probe side, across joins and exchanges."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 

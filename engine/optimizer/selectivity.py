@@ -1,7 +1,5 @@
 """The share of a scan's rows that pass a filter: measured on a sample where that is fair."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

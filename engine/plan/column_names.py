@@ -1,7 +1,5 @@
 """Give each column of a plan a name that no other has, and that says where it comes from."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Print a plan in Drill's layout, with columns by name."""
 
-from __future__ import annotations
-
 import enum
 import functools
 from collections.abc import Callable, Iterable, Iterator

@@ -1,18 +1,14 @@
 """Typed scalar expressions. Every cast in them is explicit."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from engine import types
 from engine.columns.ordering import Direction
 from engine.columns.vector import Vector, constant
 from engine.plan.node import Node, node
 from engine.types import SqlType
-
-T = TypeVar("T")
 
 NOT_DISTINCT = "is not distinct from"
 MIRRORED = {"=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
@@ -160,7 +156,7 @@ def substitute(expr: Expr, replacements: Mapping[Column, Expr]) -> Expr:
     return expr
 
 
-def map_expressions(value: T, change: Callable[[Expr], Expr]) -> T:
+def map_expressions[T](value: T, change: Callable[[Expr], Expr]) -> T:
     """A copy of a plan node's field with `change` applied to each outermost expression in it."""
     result: Any = value
     if isinstance(value, Expr):

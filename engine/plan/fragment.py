@@ -1,7 +1,5 @@
 """Cut a physical plan at its exchanges, into fragments that any worker can run."""
 
-from __future__ import annotations
-
 import functools
 from collections import deque
 from collections.abc import Iterator, Mapping

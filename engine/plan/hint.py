@@ -1,7 +1,5 @@
 """Hints: what the writer of a query asks of the optimizer."""
 
-from __future__ import annotations
-
 import enum
 
 from engine.plan.expr import Column

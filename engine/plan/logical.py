@@ -1,7 +1,5 @@
 """The relational algebra that the binder produces. Nodes take SQL's names."""
 
-from __future__ import annotations
-
 import enum
 import functools
 from collections.abc import Iterable, Mapping

@@ -1,7 +1,5 @@
 """A profile, operator by operator and in words, for EXPLAIN ANALYZE and the page."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from engine.plan.explain import explain

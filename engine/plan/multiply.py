@@ -1,7 +1,5 @@
 """Nodes that make several rows of one."""
 
-from __future__ import annotations
-
 import functools
 
 from engine.plan.expr import Column, Expr

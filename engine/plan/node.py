@@ -1,19 +1,15 @@
 """Immutable trees that compare by value."""
 
-from __future__ import annotations
-
 import dataclasses
 import operator
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, dataclass_transform
-
-T = TypeVar("T", bound="Node")
+from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
 
 if TYPE_CHECKING:
     from functools import cached_property as derived
 else:
 
     class derived:
-        """`functools.cached_property`, less the lock that makes it slow in Python 3.11."""
+        """A faster `functools.cached_property`: it gives no instance a `__dict__` object."""
 
         def __init__(self, compute):
             self._compute, self._name, self.__doc__ = compute, compute.__name__, compute.__doc__
@@ -58,7 +54,7 @@ class Node:
 
 
 @dataclass_transform(frozen_default=True)
-def node(cls: type[T]) -> type[T]:
+def node[T: Node](cls: type[T]) -> type[T]:
     """Declare a node's fields. The type checker keeps them frozen, at no cost at run time."""
     cls = dataclasses.dataclass(eq=False)(cls)
     names = cls.field_names = tuple(field.name for field in dataclasses.fields(cls))  # type: ignore[arg-type]

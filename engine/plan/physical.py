@@ -1,7 +1,5 @@
 """Executable plan nodes, under Drill's names. Each derives its traits from its inputs'."""
 
-from __future__ import annotations
-
 import enum
 from typing import NamedTuple
 

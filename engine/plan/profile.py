@@ -1,7 +1,5 @@
 """What happened while a query ran."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 

@@ -1,7 +1,5 @@
 """The exchanges of a parallel sort: rows go out by ranges of their keys, and come back in turn."""
 
-from __future__ import annotations
-
 import functools
 
 from engine.plan.node import node

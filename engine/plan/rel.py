@@ -1,7 +1,5 @@
 """What logical and physical plan nodes have in common."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, Self
@@ -68,7 +66,7 @@ class Rel(Node):
         return Traits(NONE)
 
     def with_inputs(self, inputs: Sequence[Rel]) -> Self:
-        if all(map(operator.is_, inputs, self.inputs)):
+        if all(map(operator.is_, inputs, self.inputs, strict=True)):
             return self
         return self.rebuilt(inputs, self.attributes)
 

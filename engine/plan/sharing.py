@@ -1,7 +1,5 @@
 """Rows that are computed once and read several times: shared subplans, and recursion."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 from dataclasses import dataclass, field

@@ -1,18 +1,14 @@
 """What a plan needs from stored data. `storage` has the implementations."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from engine.columns.vector import Vector
 from engine.columns.widths import Bounds
 from engine.kernels.jit import Array
 from engine.plan.expr import Expr
 from engine.types import SqlType
-
-T = TypeVar("T")
 
 
 class Field(NamedTuple):
@@ -107,7 +103,7 @@ class Table(ABC):
         return spread(self.splits)
 
 
-def spread(items: Sequence[T]) -> list[T]:
+def spread[T](items: Sequence[T]) -> list[T]:
     """Up to three items, from the middle of each third."""
     places = sorted({len(items) * sixth // 6 for sixth in (1, 3, 5)})
     return [items[place] for place in places] if items else []

@@ -1,7 +1,5 @@
 """Physical properties of a relation: who runs it, where its rows are, and in what order."""
 
-from __future__ import annotations
-
 import enum
 import itertools
 from collections.abc import Callable, Iterable, Mapping

@@ -1,7 +1,5 @@
 """Window functions."""
 
-from __future__ import annotations
-
 import enum
 
 from engine.plan.expr import AggregateCall, Column, SortKey

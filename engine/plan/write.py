@@ -1,7 +1,5 @@
 """The nodes of COPY TO."""
 
-from __future__ import annotations
-
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Sequence

@@ -1,20 +1,16 @@
 """What an option is, and a set of values for them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, cast
 
 from engine.errors import SettingError, did_you_mean
-
-T = TypeVar("T", bool, int, float, str)
 
 _SWITCH_POSITIONS = {"true": True, "on": True, "1": True, "false": False, "off": False, "0": False}
 
 
 @dataclass(frozen=True)
-class Setting(Generic[T]):
+class Setting[T: (bool, int, float, str)]:
     """One option: its name, its default (which gives its type) and its meaning."""
 
     name: str
@@ -40,7 +36,7 @@ class Setting(Generic[T]):
             expected = f"a {kind}, at least {self.minimum:g}"
         if value is None:
             raise SettingError(f"{self.name} must be {expected}, not {text!r}")
-        return cast("T", value)
+        return cast(T, value)
 
     def _number(self, text: str) -> float | None:
         try:
@@ -59,8 +55,8 @@ class Settings:
 
     changed: Mapping[str, Any] = field(default_factory=dict)
 
-    def __getitem__(self, setting: Setting[T]) -> T:
-        return cast("T", self.changed.get(setting.name, setting.default))
+    def __getitem__[T: (bool, int, float, str)](self, setting: Setting[T]) -> T:
+        return cast(T, self.changed.get(setting.name, setting.default))
 
     def set(self, name: str, text: str) -> Settings:
         setting = definition(name)

@@ -1,7 +1,5 @@
 """Bind the clauses that see groups: the select list, HAVING, QUALIFY and ORDER BY."""
 
-from __future__ import annotations
-
 from sqlglot import exp
 
 from engine import types

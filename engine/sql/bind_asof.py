@@ -1,7 +1,5 @@
 """ASOF JOIN: sort both sides' rows together, and let each left row look back to a right one."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from engine.columns.ordering import Direction

@@ -1,7 +1,5 @@
 """Bind comparisons: of values and of rows, with one, with a list, or with ANY or ALL of many."""
 
-from __future__ import annotations
-
 from sqlglot import exp
 
 from engine.errors import BindError

@@ -1,12 +1,10 @@
 """Bind scalar expressions."""
 
-from __future__ import annotations
-
 import contextlib
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from sqlglot import exp
 
@@ -33,8 +31,6 @@ from engine.sql.invocation import Invocation, Ordering, Request, direction_of, i
 from engine.sql.scope import Relation, Scope
 from engine.sql.subqueries import Subqueries
 from engine.sql.syntax import consume, name_of, span_of, unsupported
-
-F = TypeVar("F", bound=Callable[..., Expr])
 
 MAX_ALIAS_SIZE = 50_000
 
@@ -175,7 +171,7 @@ class ExprBinder:
         return self.unnest(node) if name in ("unnest", "unlist") else None
 
 
-def binds(*kinds: type[exp.Expr]) -> Callable[[F], F]:
+def binds[F: Callable[..., Expr]](*kinds: type[exp.Expr]) -> Callable[[F], F]:
     def declare(bind: F) -> F:
         _BINDERS.update(dict.fromkeys(kinds, bind))
         return bind

@@ -1,7 +1,5 @@
 """Files that are named in FROM."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from sqlglot import exp

@@ -1,7 +1,5 @@
 """Bind FROM: tables, views, subqueries, functions and VALUES, and the joins between them."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
@@ -53,7 +51,7 @@ def bind_values(node: exp.Values, scope: Scope, wanted: Sequence[SqlType] = ()) 
     if len({len(row) for row in rows}) > 1 or not rows[0]:
         raise BindError("the rows of VALUES differ in length or are empty", span=span_of(node))
     if len(wanted) == len(rows[0]):
-        rows = [list(map(explicit_cast, row, wanted)) for row in rows]
+        rows = [list(map(explicit_cast, row, wanted, strict=True)) for row in rows]
     columns = [unify(values, "VALUES") for values in zip(*rows, strict=True)]
     outputs = tuple(Column(f"col{n}", values[0].type) for n, values in enumerate(columns))
     unified = list(zip(*columns, strict=True))

@@ -1,7 +1,5 @@
 """Bind literals, casts, operators and function calls."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Bind one join of two relations."""
 
-from __future__ import annotations
-
 from sqlglot import exp
 
 from engine.errors import BindError

@@ -1,7 +1,5 @@
 """Bind a query: its CTEs, its body, and its ORDER BY and LIMIT."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -83,7 +81,7 @@ def _ordered(relation: Relation, node: exp.Expr, scope: Scope) -> Relation:
             position = next(_places_of(item.this, node), None)
         values.append(bind(item.this) if position is None else columns[position])
     rel, keys = as_columns(bind.subqueries.join_to(relation.rel, values), values)
-    return Relation(rel, names, tuple(map(SortKey, keys, map(direction_of, items))))
+    return Relation(rel, names, tuple(map(SortKey, keys, map(direction_of, items), strict=True)))
 
 
 def _places_of(value: exp.Expr, query: exp.Expr) -> Iterator[int]:

@@ -1,7 +1,5 @@
 """Bind one SELECT, clause by clause, in the order in which they take effect."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Split SQL text into statements, and hand each to its binder."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import engine.sql.statements  # noqa: F401

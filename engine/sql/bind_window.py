@@ -1,7 +1,5 @@
 """Bind window functions and their frames."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -79,7 +77,7 @@ class Windows:
         ):
             _check_clauses(found)
             _, (parameters, returns) = choose(name, [WINDOW_FUNCTIONS[name]], request.args)
-            args = tuple(map(cast, request.args, parameters))
+            args = tuple(map(cast, request.args, parameters, strict=True))
             return compute(request._replace(name=name, args=args), returns)
         check_aggregate(found)
         return request.expanded(compute)

@@ -1,7 +1,5 @@
 """Bind WITH. A CTE is bound once, when it is first read."""
 
-from __future__ import annotations
-
 import functools
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """The name that DuckDB gives a result column that has no alias: its expression, spelled anew."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable
 from typing import Any

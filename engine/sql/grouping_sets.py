@@ -1,11 +1,8 @@
 """GROUPING SETS, ROLLUP and CUBE: one aggregation, over a copy of the rows for each set."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 from sqlglot import exp
 
@@ -22,10 +19,9 @@ from engine.sql.syntax import consume, span_of
 MAX_GROUPING_SETS = 4096
 
 KeySet = tuple[Expr, ...]
-Key = TypeVar("Key")
 
 
-def grouping_sets(clause: exp.Group, bind: Callable[[exp.Expr], Key]) -> list[tuple[Key, ...]]:
+def grouping_sets[Key](clause: exp.Group, bind: Callable[[exp.Expr], Key]) -> list[tuple[Key, ...]]:
     """The sets that GROUP BY stands for. A plain list of keys is one."""
     consume(clause, "expressions", "grouping_sets", "all")
 

@@ -1,7 +1,5 @@
 """Read the hints in a `/*+ ... */` comment after SELECT."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """A call of an aggregate or a window function, with the clauses that only those can have."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -45,7 +43,7 @@ class Request(NamedTuple):
 
         def request(name: str, *args: Expr) -> Expr:
             function, (parameters, returns) = choose_aggregate(name, args)
-            args = tuple(map(cast, args, parameters))
+            args = tuple(map(cast, args, parameters, strict=True))
             if function.expand:
                 return function.expand(request, *args)
             order = self.order if function.ordered else ()

@@ -1,7 +1,5 @@
 """Constants and type names."""
 
-from __future__ import annotations
-
 import datetime
 import decimal
 from typing import Any
@@ -98,7 +96,7 @@ def from_python(value: Any) -> Literal:
         return Literal((value - datetime.date(1970, 1, 1)).days, types.DATE)
     try:
         array = pa.array([value])
-    except (pa.ArrowException, OverflowError, ValueError, TypeError):
+    except pa.ArrowException, OverflowError, ValueError, TypeError:
         raise BindError(f"a {type(value).__name__} cannot be a parameter") from None
     sql_type = types.from_arrow(array.type)
     return Literal(from_arrow(array, sql_type).item(0), sql_type)

@@ -1,7 +1,5 @@
 """Change tokens where sqlglot would read them unlike DuckDB, or would rewrite what they say."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 

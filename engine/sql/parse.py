@@ -1,7 +1,5 @@
 """Tokenize and parse with sqlglot, and refuse what is too long or too deep."""
 
-from __future__ import annotations
-
 import itertools
 import logging
 import re
@@ -73,7 +71,7 @@ def parse(tokens: list[Token], sql: str) -> exp.Expr:
         raise _syntax_error(error, tokens) from None
     except RecursionError:
         raise _too_deep(None) from None
-    except (AttributeError, AssertionError, IndexError, TypeError, ValueError):
+    except AttributeError, AssertionError, IndexError, TypeError, ValueError:
         # Some malformed SQL trips sqlglot up before it finds the syntax error.
         raise ParseError("syntax error") from None
     if tree is None:

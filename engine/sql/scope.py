@@ -1,7 +1,5 @@
 """What names mean at a point in a query."""
 
-from __future__ import annotations
-
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence

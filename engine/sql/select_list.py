@@ -1,7 +1,5 @@
 """The entries of a select list, with `*` and COLUMNS spelt out."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Bind UNION, INTERSECT and EXCEPT."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 
@@ -32,7 +30,7 @@ def bind_set_operation(node: exp.SetOperation, scope: Scope) -> Relation:
         names, values = [each.name for each in sides[0].visible], [list(s.columns) for s in sides]
     for operand, row in zip(operands, values, strict=True):
         check_widths(len(names), len(row), node, operand)
-    outputs = tuple(map(Column, names, map(_common_type, zip(*values, strict=True))))
+    outputs = tuple(map(Column, names, map(_common_type, zip(*values, strict=True)), strict=True))
     branches = [conformed(s.rel, row, outputs) for s, row in zip(sides, values, strict=True)]
     result = _combined(node, branches, outputs)
     if not node.args.get("order") or node.args.get("by_name"):

@@ -1,10 +1,8 @@
 """One statement's tokens, and the register of those who bind statements."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token
@@ -63,11 +61,10 @@ def screen_of(relation: Relation) -> Screen:
     return Screen(relation.rel, relation.columns, names, relation.order)
 
 
-F = TypeVar("F", bound=Callable[[Source], Statement])
 BINDERS: dict[tuple[str, ...], Callable[[Source], Statement]] = {}
 
 
-def statement(*openings: str) -> Callable[[F], F]:
+def statement[F: Callable[[Source], Statement]](*openings: str) -> Callable[[F], F]:
     """Bind what follows any of `openings`. Of those that fit a statement, the longest wins."""
 
     def declare(bind: F) -> F:

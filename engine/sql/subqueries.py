@@ -1,7 +1,5 @@
 """A subquery in an expression becomes a column, which a dependent join supplies."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -77,7 +75,7 @@ def _joined(rel: Rel, column: Column, pending: _Pending, adapt: Adapter) -> Rel:
     rel, values = as_columns(rel, (adapt(each.args[0]) for each in pending.comparisons))
     right, candidates = as_columns(right, (each.args[1] for each in pending.comparisons))
     names = (each.name for each in pending.comparisons)
-    tests = list(map(predicate, names, values, candidates))
+    tests = list(map(predicate, names, values, candidates, strict=True))
     return Join(
         rel, right, JoinKind.MARK, (), Mark(column, connect("and", tests) if tests else None)
     )

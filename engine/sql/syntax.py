@@ -1,7 +1,5 @@
 """Read sqlglot's nodes."""
 
-from __future__ import annotations
-
 from sqlglot import exp
 
 from engine.errors import Span, UnsupportedError

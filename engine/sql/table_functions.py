@@ -1,7 +1,5 @@
 """Bind the functions that stand in FROM and make rows: range, generate_series and UNNEST."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from sqlglot import exp
@@ -77,9 +75,9 @@ def _series(name: str, rel: Rel, args: list[Expr]) -> tuple[Rel, Column, Column]
         return _evenly(rel, Column(name, BIGINT), start, stop, step, inclusive)
     type = TIMESTAMPTZ if any(arg.type is TIMESTAMPTZ for arg in args) else TIMESTAMP
     parameters = type, type, INTERVAL
-    if len(args) != 3 or None in map(implicit_cost, args, parameters):
+    if len(args) != 3 or None in map(implicit_cost, args, parameters, strict=True):
         raise BindError(f'"{name}" takes one to three integers, or two timestamps and an interval')
-    start, stop, step = map(_folded, map(cast, args, parameters))
+    start, stop, step = map(_folded, map(cast, args, parameters, strict=True))
     value = Column(name, type)
     if isinstance(step, Literal) and step.value is not None and not step.value.months:
         micros = Literal(step.value.days * DAY + step.value.nanoseconds // 1000, BIGINT)

@@ -1,7 +1,5 @@
 """A table over Arrow data in the driver's memory."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Sequence
 from typing import Any

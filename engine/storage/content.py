@@ -1,7 +1,5 @@
 """What a table needs from a file, whatever its format."""
 
-from __future__ import annotations
-
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Tell from a CSV file's first rows how it is laid out."""
 
-from __future__ import annotations
-
 import contextlib
 import csv
 import io

@@ -1,7 +1,5 @@
 """Read CSV files whole, in the driver: a type is known only when every value has been seen."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import re

@@ -1,7 +1,5 @@
 """Spell rows as CSV. NULL is nothing, and empty text is `""`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

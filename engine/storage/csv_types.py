@@ -1,7 +1,5 @@
 """Give a column of CSV text the type that holds every one of its values unchanged."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 from collections.abc import Callable, Iterator, Sequence

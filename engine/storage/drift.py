@@ -1,7 +1,5 @@
 """One schema for files that disagree, and each file's values in it, without loss."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """A table of files, or what pruning has left of it."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

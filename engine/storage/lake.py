@@ -1,7 +1,5 @@
 """A set of files at one moment, cut into chunks, and the chunks grouped into splits."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """The columns of a table of files: those in the files, and those in their paths."""
 
-from __future__ import annotations
-
 import posixpath
 from collections.abc import Sequence
 from typing import Any, NamedTuple

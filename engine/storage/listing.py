@@ -1,7 +1,5 @@
 """Find the data files that a file, a folder or a glob names."""
 
-from __future__ import annotations
-
 import contextlib
 import fnmatch
 import os

@@ -1,7 +1,5 @@
 """From a path or URL as the user wrote it, to a store and a path in it."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 import re

@@ -1,7 +1,5 @@
 """The options of `read_parquet`, `read_csv` and `register`."""
 
-from __future__ import annotations
-
 import codecs
 import dataclasses
 import re
@@ -134,7 +132,7 @@ def _checked(option: str, value: Any) -> Any:
             try:
                 "".encode(str(value))
                 return codecs.lookup(str(value)).name
-            except (LookupError, ValueError):
+            except LookupError, ValueError:
                 raise BindError(f"{value!r} is not an encoding") from None
     known = [each.name for each in dataclasses.fields(ReadOptions)]
     raise BindError(f'option "{option}" does not exist', hint=did_you_mean(option, known))

@@ -1,7 +1,5 @@
 """Read columns of one Parquet file's row groups."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

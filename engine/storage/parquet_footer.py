@@ -1,7 +1,5 @@
 """A Parquet file's footer: its columns, and what it safely says of their values."""
 
-from __future__ import annotations
-
 import json
 import re
 import threading
@@ -165,7 +163,7 @@ def _leaf_count(arrow: pa.DataType) -> int:
 def _parse_key_types(recorded: bytes) -> dict[str, SqlType]:
     try:
         return {name.lower(): type_named(type) for name, type in json.loads(recorded).items()}
-    except (ValueError, AttributeError, Error):
+    except ValueError, AttributeError, Error:
         raise OSError("its record of partition types is damaged") from None
 
 

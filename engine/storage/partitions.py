@@ -1,7 +1,5 @@
 """Columns that come from a file's path: `key=value` folders, `dir0`, `dir1` and `filename`."""
 
-from __future__ import annotations
-
 import contextlib
 import datetime
 import re

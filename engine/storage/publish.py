@@ -1,7 +1,5 @@
 """Move staged files into place, all of them or none."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import posixpath

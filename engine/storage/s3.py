@@ -1,7 +1,5 @@
 """S3, and servers that speak its protocol."""
 
-from __future__ import annotations
-
 import functools
 import os
 import threading

@@ -1,7 +1,5 @@
 """Paths that make a table, looked at afresh for every query."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Sequence
 

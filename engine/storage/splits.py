@@ -1,7 +1,5 @@
 """The unit that a task reads: pieces of one large file, or of many small ones."""
 
-from __future__ import annotations
-
 import enum
 import functools
 import hashlib

@@ -1,7 +1,5 @@
 """File systems, with what it takes to tell that a file has changed."""
 
-from __future__ import annotations
-
 import collections
 import contextlib
 import os
@@ -13,15 +11,12 @@ import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.fs
 
 from engine.errors import Error, StorageError
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 # S3 refuses requests from a clock that is further off than this.
 _CLOCK_SKEW_NS = 15 * 60 * 10**9
@@ -96,7 +91,7 @@ class Store(ABC):
     def is_folder(self, path: str) -> bool:
         return self.find(path) == {path: None}
 
-    def map(self, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    def map[T, R](self, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
         """Do `work` on each item: several at once, where that hides the wait for a server."""
         if not self.is_remote or len(items) < 2:
             return [work(item) for item in items]
@@ -319,7 +314,7 @@ def _listed(path: str, info: Any) -> File | None:
     return None if is_folder else File(path, info.size, _Stamp(info.mtime_ns))
 
 
-def in_parallel(work: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
+def in_parallel[T, R](work: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
     pool = ThreadPoolExecutor(threads)
     try:
         return list(pool.map(work, items))

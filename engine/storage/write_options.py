@@ -1,7 +1,5 @@
 """The options of COPY TO."""
 
-from __future__ import annotations
-
 import enum
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

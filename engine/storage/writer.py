@@ -1,7 +1,5 @@
 """Write rows to files in a staging folder, a file or more for each partition."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import json

@@ -1,7 +1,5 @@
 """Rule out chunks by what their paths and their statistics say."""
 
-from __future__ import annotations
-
 import bisect
 from collections.abc import Sequence
 from typing import Any, Protocol

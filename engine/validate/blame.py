@@ -1,7 +1,5 @@
 """Find the operator at which a wrong plan starts to be wrong, and the rule that made it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Compare two answers to a query, without a loop over their rows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -200,7 +198,7 @@ def _spelling(value: Any) -> str:
     shown = value.cast(pa.string()) if dated else value
     try:
         item = shown.as_py()
-    except (OverflowError, ValueError):
+    except OverflowError, ValueError:
         return "..."
     text = repr(item) if isinstance(item, str) and not dated else str(item)
     return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."

@@ -1,7 +1,5 @@
 """The plans that a validation runs, in the order that gives them their ids."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from engine.optimizer.phases import Optimized

@@ -1,7 +1,5 @@
 """What a query leaves open on this data: choices among rows, and the rounding of its sums."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 import sys

@@ -1,7 +1,5 @@
 """DuckDB, reading the same data as a connection. It checks answers, and never gives one."""
 
-from __future__ import annotations
-
 import itertools
 import json
 from collections.abc import Iterator, Mapping, Sequence

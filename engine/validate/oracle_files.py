@@ -4,8 +4,6 @@ Tephra supplies the list of files, the columns' names and types, and a CSV file'
 decodes every value, from the files and from their paths, and prunes nothing by Tephra's word.
 """
 
-from __future__ import annotations
-
 import posixpath
 import re
 import tempfile

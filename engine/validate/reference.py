@@ -1,7 +1,5 @@
 """The oracle's answer to a query, and the other answers that are just as right."""
 
-from __future__ import annotations
-
 import functools
 import json
 import re

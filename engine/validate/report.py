@@ -1,7 +1,5 @@
 """What a validation found."""
 
-from __future__ import annotations
-
 import dataclasses
 import enum
 import functools
@@ -196,7 +194,9 @@ class Report:
         rows = [HEADINGS, *(plan.cells for plan in self.plans)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         table = (
-            "  ".join(map(format, row, map("{}{}".format, "<<>>><", widths))).rstrip()
+            "  ".join(
+                map(format, row, map("{}{}".format, "<<>>><", widths, strict=True), strict=True)
+            ).rstrip()
             for row in rows
         )
         return visible_lines("\n".join((*table, "", *self.findings(), *self.summary())))

@@ -1,7 +1,5 @@
 """Run the plans that the optimizer could have chosen, and compare each with the oracle."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import importlib

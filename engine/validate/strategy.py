@@ -1,7 +1,5 @@
 """Say in a few words how a plan differs from its rivals."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterable

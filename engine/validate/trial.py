@@ -1,7 +1,5 @@
 """Run one plan of the memo, or a part of one, within a time budget."""
 
-from __future__ import annotations
-
 import functools
 import time
 from dataclasses import dataclass, field

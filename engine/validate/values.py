@@ -3,8 +3,6 @@
 This uses Arrow and NumPy alone: a check that shared the engine's kernels would share their faults.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -68,7 +66,7 @@ def joined(expected: pa.Array, actual: pa.Array) -> pa.Array | None:
     if expected.type != actual.type:
         try:
             type = _common_type(*(each.type for each in (expected, actual)))
-        except (pa.ArrowTypeError, pa.ArrowInvalid):
+        except pa.ArrowTypeError, pa.ArrowInvalid:
             if expected.null_count < len(expected) and actual.null_count < len(actual):
                 return None
             type = actual.type if expected.null_count == len(expected) else expected.type

@@ -1,7 +1,5 @@
 """The fragments as cards, with an arrow for each exchange. Rows flow from right to left."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,11 +1,9 @@
 """Build a page as a tree of elements, so that no text can ever become markup."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from xml.etree.ElementTree import Element
 
-Content = Element | str | None | Iterable["Content"]
+type Content = Element | str | Iterable[Content] | None
 
 _HUE_STEP = 137.5
 

@@ -1,7 +1,5 @@
 """A plan, and what happened when it ran, as one web page that has no script and loads nothing."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field

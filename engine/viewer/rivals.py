@@ -1,7 +1,5 @@
 """The plans that a validation ran, side by side."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
@@ -44,7 +42,7 @@ def comparison(rivals: Rivals) -> Element:
         )
         rows.append(tag("tr", cells))
     styles = ("th.number", "th", "th.number", "th.number", "th.number", "th")
-    table = tag("table.list", tag("tr", map(tag, styles, rivals.headings)), rows)
+    table = tag("table.list", tag("tr", map(tag, styles, rivals.headings, strict=True)), rows)
     findings = tag("pre.findings", "\n".join(rivals.findings)) if rivals.findings else None
     legend = " ".join((*rivals.summary, f"The rest of this page shows plan {rivals.shown}."))
     return section("Validation", legend, findings, tag("div.scroll.tall", table))

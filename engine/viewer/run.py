@@ -1,7 +1,5 @@
 """What happened at run time: when each task ran, and what it sent to whom."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element

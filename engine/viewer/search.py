@@ -1,7 +1,5 @@
 """The memo: its sets and subsets, who won each, what the losers cost, and the rules that fired."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Iterator

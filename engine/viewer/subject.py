@@ -1,7 +1,5 @@
 """What a page is about."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -29,7 +29,7 @@ def readings(path):
     for name, read in readers.items():
         try:
             yield name, read()
-        except (duckdb.Error, pa.ArrowException, OSError):
+        except duckdb.Error, pa.ArrowException, OSError:
             continue
 
 
@@ -37,7 +37,7 @@ def same(ours, theirs):
     """Exactly, in Tephra's types."""
     try:
         theirs = theirs.rename_columns(ours.column_names).cast(ours.schema)
-    except (pa.ArrowException, ValueError):
+    except pa.ArrowException, ValueError:
         return False
     pairs = zip(ours.columns, theirs.columns, strict=True)
     # Arrow holds NaN unequal to itself.

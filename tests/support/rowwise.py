@@ -24,7 +24,7 @@ def check_rows(con, oracle, expression, seen_by_tephra=None):
     def raising(first, last):
         try:
             expect(f"id BETWEEN {first} AND {last}")
-        except (duckdb.Error, OSError):
+        except duckdb.Error, OSError:
             middle = (first + last) // 2
             return [first] if first == last else raising(first, middle) + raising(middle + 1, last)
         return []

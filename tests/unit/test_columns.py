@@ -63,7 +63,7 @@ def comparable(value):
 
 
 def compare_rows(directions, left, right):
-    for a, b, (descending, nulls_first) in zip(left, right, directions, strict=False):
+    for a, b, (descending, nulls_first) in zip(left, right, directions, strict=True):
         if (a is None) != (b is None):
             return -1 if (a is None) == nulls_first else 1
         if a != b:
@@ -83,6 +83,7 @@ DIRECTIONS = st.lists(st.builds(Direction, st.booleans(), st.booleans()), min_si
 @given(tables(), DIRECTIONS)
 def test_sorting_is_stable(table, directions):
     rows, vectors = table
+    directions = directions[: len(vectors)]
     assert sort_rows(vectors, directions, len(rows)).tolist() == in_order(rows, directions)
 
 
@@ -90,6 +91,7 @@ def test_sorting_is_stable(table, directions):
 @given(tables(min_rows=8), DIRECTIONS, st.integers(1, 7))
 def test_contenders_are_the_first_rows_and_their_ties(table, directions, count):
     rows, vectors = table
+    directions = directions[: len(vectors)]
     last = rows[in_order(rows, directions)[count - 1]]
     expected = [compare_rows(directions, row, last) <= 0 for row in rows]
     assert contenders(vectors, directions, len(rows), count).tolist() == expected

@@ -1,7 +1,5 @@
 """A worker as a Ray actor."""
 
-from __future__ import annotations
-
 import ctypes
 import dataclasses
 import functools

@@ -1,7 +1,5 @@
 """Join and leave a Ray cluster as its driver."""
 
-from __future__ import annotations
-
 import logging
 import os
 import signal

@@ -1,7 +1,5 @@
 """Start and stop the embedded cluster. Ray itself is imported only by others, and later."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os

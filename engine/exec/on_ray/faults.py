@@ -1,7 +1,5 @@
 """Break the embedded cluster on purpose, for the demo and the tests."""
 
-from __future__ import annotations
-
 import contextlib
 
 import psutil

@@ -6,8 +6,6 @@ it has as many nodes as the line says. It ends the cluster when its input closes
 driver ends, however it ends. A standing cluster waits for SIGTERM instead.
 """
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import json

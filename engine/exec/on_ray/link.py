@@ -1,7 +1,5 @@
 """A process has one link to Ray, which its connections share. It lasts while any needs it."""
 
-from __future__ import annotations
-
 import atexit
 import contextlib
 import importlib

@@ -1,7 +1,5 @@
 """The driver's view of one worker process: how to call it, and whether it answers."""
 
-from __future__ import annotations
-
 import time
 from concurrent.futures import Future
 from typing import Any

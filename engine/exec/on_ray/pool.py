@@ -1,7 +1,5 @@
 """A pool of long-lived Ray actors, whose blocks lie in Ray's object store."""
 
-from __future__ import annotations
-
 import contextlib
 import dataclasses
 import functools

@@ -1,7 +1,5 @@
 """The cluster of `tephra cluster start`, which outlives that command and serves any client."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os

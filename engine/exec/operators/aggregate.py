@@ -4,8 +4,6 @@ A round groups some rows at once, with all their keys in view, and leaves one ro
 results are merged by another round. So the state is nothing but rows, which can be split by hash.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 
 from engine.columns.batch import Batch

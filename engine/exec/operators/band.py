@@ -4,8 +4,6 @@ One side's rows are sorted by where they start. Those that start early enough fo
 side are then a prefix, and those that may end late enough, a suffix.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The operator protocol, and rows held in reserved memory."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """Drop the rows that enough others of their partition come before, without sorting any."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

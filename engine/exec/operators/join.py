@@ -1,7 +1,5 @@
 """Hash joins and nested-loop joins of every kind, built on either side."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 import numpy as np

@@ -5,8 +5,6 @@ A bucket that is still too large is split again. If that cannot help, because it
 or the join has no keys, its build rows are taken a chunk at a time.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from engine.columns.batch import Batch, coalesce

@@ -1,7 +1,5 @@
 """Find the pairs of probe and build rows that satisfy a join's condition."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

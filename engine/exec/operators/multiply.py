@@ -1,7 +1,5 @@
 """Operators that make several rows of one."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterator
 

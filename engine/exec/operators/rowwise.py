@@ -1,7 +1,5 @@
 """Operators that hold nothing back."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from engine.columns.batch import Batch

@@ -1,7 +1,5 @@
 """Read splits, through the column cache and the runtime filters."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager

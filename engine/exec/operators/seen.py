@@ -1,7 +1,5 @@
 """Remove duplicates as rows stream by, for a recursive UNION and for DISTINCT with a LIMIT."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 import numpy as np

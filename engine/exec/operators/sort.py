@@ -1,7 +1,5 @@
 """Sorting, of all rows or of the best few. What does not fit goes to disk in sorted runs."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterable, Iterator
 

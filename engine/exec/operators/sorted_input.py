@@ -1,7 +1,5 @@
 """Operators over sorted rows, which hold only the rows near the current key."""
 
-from __future__ import annotations
-
 import bisect
 from collections import deque
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Window functions over sorted rows: a few whole partitions at a time, or part of a long one."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from engine.columns import exact

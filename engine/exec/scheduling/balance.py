@@ -1,7 +1,5 @@
 """Even out a stage's tasks by their measured input: split the hot ones and merge the small."""
 
-from __future__ import annotations
-
 import math
 import statistics
 from collections.abc import Iterator

@@ -4,8 +4,6 @@ A job is wanted until it has outputs. If it lacks an input, the job that made th
 and so on down its lineage. Nothing else is ever repeated.
 """
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 import queue

@@ -1,7 +1,5 @@
 """Run a query's fragments in dependency order. The driver passes handles, not rows."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterator
 

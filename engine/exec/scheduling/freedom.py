@@ -4,8 +4,6 @@ The answers come from lists of operators known to be safe, so a new operator is
 treated with caution until it is added.
 """
 
-from __future__ import annotations
-
 import itertools
 
 from engine.functions.registry import is_volatile

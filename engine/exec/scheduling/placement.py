@@ -1,7 +1,5 @@
 """Divide a fragment into tasks, and say on which worker each runs."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from dataclasses import dataclass

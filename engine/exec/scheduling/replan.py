@@ -3,8 +3,6 @@
 A plan's fragments may run again, so they are copied and never changed.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The driver's record of fragments and tasks: what each reads, and where its output is."""
 
-from __future__ import annotations
-
 import enum
 from collections.abc import Iterator
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Windows, and the operators that make several rows of one."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from engine.columns.batch import Batch

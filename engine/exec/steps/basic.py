@@ -1,7 +1,5 @@
 """Scans, receivers, joins, aggregates, sorts and the operators that work row by row."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Rows that one task holds to read them again: shares, work tables and spools."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import weakref

@@ -1,7 +1,5 @@
 """Merge joins, and aggregates of sorted rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from engine.columns.batch import Batch

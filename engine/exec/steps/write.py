@@ -1,7 +1,5 @@
 """Write a task's rows to staged files, and report the files."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -5,8 +5,6 @@ the domain, is pushed down until nothing below reads an outer column; the values
 ordinary columns, and the join matches on them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

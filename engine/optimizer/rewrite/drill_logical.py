@@ -1,7 +1,5 @@
 """Drill's logical rules: from the convention NONE to LOGICAL, where the search begins."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -3,8 +3,6 @@
 Sets of relations are bit masks.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ The cost of a join includes moving its inputs, as if they lay anywhere. Only the
 earlier exchange has placed them already, so orders that could win by that go there too.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """An outer join need not pad rows with NULLs that a condition above it will drop."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from engine.functions.registry import SCALARS, overload_of

@@ -1,7 +1,5 @@
 """Put operators in the shape that the physical rules and the executor expect."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from engine.functions.evaluate import is_plain_test

@@ -1,10 +1,7 @@
 """Drop each column as soon as nothing above needs it."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
-from typing import TypeVar
 
 from engine.plan.expr import Column
 from engine.plan.logical import Aggregate, Project, Scan, UnionAll, Values, keep
@@ -12,8 +9,6 @@ from engine.plan.multiply import Expand
 from engine.plan.rel import Rel
 from engine.plan.sharing import SharedScan, With
 from engine.plan.window import Window
-
-T = TypeVar("T")
 
 
 def prune_columns(rel: Rel, needed: frozenset[Column]) -> Rel:
@@ -95,7 +90,7 @@ def _(expand: Expand, needed: frozenset[Column]) -> Rel:
     return Expand(expand.input, variants, _needed(expand.outputs, expand.outputs, needed))
 
 
-def _needed(
+def _needed[T](
     items: Sequence[T], columns: Sequence[Column], needed: frozenset[Column]
 ) -> tuple[T, ...]:
     return tuple(item for item, column in zip(items, columns, strict=True) if column in needed)

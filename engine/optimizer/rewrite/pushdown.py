@@ -1,7 +1,5 @@
 """Move filters towards the scans, and tidy the projections that they pass."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
@@ -48,7 +46,7 @@ def filter_project_transpose(_: Context, filter: Filter, project: Project) -> It
     definitions = dict(project.items)
     if not any(is_volatile(definitions[column]) for column in filter.uses):
         conjuncts = [substitute(conjunct, definitions) for conjunct in filter.conjuncts]
-        if all(map(_stays_small, filter.conjuncts, conjuncts)):
+        if all(map(_stays_small, filter.conjuncts, conjuncts, strict=True)):
             yield Project(filtered(project.input, conjuncts), project.items)
 
 
@@ -64,7 +62,7 @@ def filter_union_transpose(_: Context, filter: Filter, union: UnionAll) -> Itera
         renaming = dict(zip(union.outputs, sources, strict=True))
         return filtered(branch, (substitute(conjunct, renaming) for conjunct in filter.conjuncts))
 
-    yield union.replace(branches=tuple(map(in_branch, union.branches, union.sources)))
+    yield union.replace(branches=tuple(map(in_branch, union.branches, union.sources, strict=True)))
 
 
 @rule(Pattern(Filter, Pattern(Join)))

@@ -1,7 +1,5 @@
 """Decide which subplans with several readers are computed once, and copy the others in place."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Fold constants, and bring expressions into the forms that later rules look for."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterator
 

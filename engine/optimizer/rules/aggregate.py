@@ -1,7 +1,5 @@
 """Aggregation by hashing or by sorting, in one phase or in two."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Operators that have one way to run."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from engine.optimizer.context import Search

@@ -5,8 +5,6 @@ repeats a group's result as often as it would have repeated each of its rows, an
 on top merges those results.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 
 from engine.functions.aggregate_registry import choose_aggregate

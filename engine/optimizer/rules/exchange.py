@@ -1,7 +1,5 @@
 """Enforcers: the only source of a distribution or an order that a plan lacks by nature."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from engine.optimizer.context import Search

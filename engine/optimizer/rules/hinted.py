@@ -1,7 +1,5 @@
 """A hint picks some rules for its node, and excludes their rivals there."""
 
-from __future__ import annotations
-
 from engine.optimizer.context import Search
 from engine.optimizer.rule import Rule
 from engine.optimizer.rules import aggregate, eager_aggregate, join, join_shape

@@ -1,7 +1,5 @@
 """Joins: which side is held in memory, and how matching rows come to be on one task."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

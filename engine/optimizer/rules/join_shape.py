@@ -1,7 +1,5 @@
 """Calcite's rules that reshape joins. They are off by default: DPhyp finds orders far faster."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from engine.functions.registry import is_volatile

@@ -1,7 +1,5 @@
 """ORDER BY, and LIMIT and OFFSET, which count in one task."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from engine.optimizer.context import Search

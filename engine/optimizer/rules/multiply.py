@@ -1,7 +1,5 @@
 """Series, unnesting and grouping sets, which multiply rows where they are."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """A full sort in parallel, by sampled ranges."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from engine.optimizer import cost

@@ -1,7 +1,5 @@
 """Shared subplans and recursion."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from engine.optimizer.context import Context, Search

@@ -1,7 +1,5 @@
 """Windows: each partition on one task, sorted."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 
 from engine.functions.window_functions import WINDOW_FUNCTIONS

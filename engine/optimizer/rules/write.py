@@ -1,7 +1,5 @@
 """Rules for writing files."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from engine.optimizer.context import Search

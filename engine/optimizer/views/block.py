@@ -1,7 +1,5 @@
 """The normal form in which a query and a view are compared: tables, conditions and outputs."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from engine.functions.registry import is_volatile

@@ -1,7 +1,5 @@
 """What follows from some conjuncts."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Iterable
 from typing import Any

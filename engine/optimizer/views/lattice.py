@@ -1,7 +1,5 @@
 """A lattice is a star join with measures. Each tile holds them for some of its keys."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """A connection's materialized views and lattices."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """Rewrite parts of a query onto stored rows, after Goldstein and Larson. Cost then decides."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 

@@ -1,7 +1,5 @@
 """The complete plans that a memo holds: how many there are, the nth, and a varied selection."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import random

@@ -1,7 +1,5 @@
 """What changes a plan's traits and leaves its rows: converter rules and enforcers."""
 
-from __future__ import annotations
-
 import functools
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """A driver decides when rules fire and when enforcers are made. This one does everything."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections import OrderedDict
 from collections.abc import Iterator

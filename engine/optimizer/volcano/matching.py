@@ -1,7 +1,5 @@
 """Find the rule matches that a new member completes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from engine.optimizer.rule import Rule, RuleMatch, Stage, operands_for

@@ -1,7 +1,5 @@
 """The memo: every plan found so far, with shared parts stored once."""
 
-from __future__ import annotations
-
 import heapq
 import itertools
 import math
@@ -16,7 +14,7 @@ from engine.plan.traits import Traits
 _LEAST_COST = 1e-9
 
 # The cost of a node of a set, without its inputs.
-CostModel = Callable[[Rel, "RelSet"], float]
+type CostModel = Callable[[Rel, RelSet], float]
 
 
 class RelSet:

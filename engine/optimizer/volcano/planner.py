@@ -1,7 +1,5 @@
 """Fire rules into the memo, in a driver's order, and then read off the cheapest plan."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections import defaultdict

@@ -4,8 +4,6 @@ Traits are derived upwards: a set is implemented after its inputs, so each rule 
 passed down on demand: a subset gets its enforcers only if a plan that needs it may still win.
 """
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Iterator
@@ -19,7 +17,7 @@ if TYPE_CHECKING:
     from engine.optimizer.volcano.planner import VolcanoPlanner
 
 # A task yields the tasks that must be done before it goes on.
-Task = Iterator["Task"]
+type Task = Iterator[Task]
 
 
 class TopDownRuleDriver(RuleDriver):

@@ -1,7 +1,5 @@
 """ANALYZE."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from engine.errors import BindError, did_you_mean

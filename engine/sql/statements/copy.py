@@ -1,7 +1,5 @@
 """COPY TO."""
 
-from __future__ import annotations
-
 import itertools
 import os
 from collections.abc import Iterator
@@ -52,7 +50,9 @@ def bind(source: Source) -> Statement:
     fields = [Field(name, column.type) for name, column in named]
     target = Locator().locate(path, source.catalog.settings())
     destination = FileDestination(target, fields, options)
-    outputs = tuple(map(Column, Written._fields, (types.VARCHAR, types.VARCHAR, types.BIGINT)))
+    outputs = tuple(
+        map(Column, Written._fields, (types.VARCHAR, types.VARCHAR, types.BIGINT), strict=True)
+    )
     write = Write(query.input, query.outputs, query.order, destination, outputs)
     return Copy(Screen(write, outputs, Written._fields), destination)
 

@@ -1,7 +1,5 @@
 """EXPLAIN, in Drill's forms and with ANALYZE."""
 
-from __future__ import annotations
-
 import enum
 from dataclasses import dataclass
 

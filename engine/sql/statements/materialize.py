@@ -1,7 +1,5 @@
 """CREATE, REFRESH and DROP, of materialized views and of lattices."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass

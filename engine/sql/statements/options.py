@@ -1,7 +1,5 @@
 """SET, RESET and SHOW."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from engine.errors import ParseError

@@ -1,7 +1,5 @@
 """Queries: every statement that no other binder claims."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from engine.plan.logical import Screen

@@ -1,7 +1,5 @@
 """Views, and tables in the connection's memory: CREATE, INSERT, DROP and SHOW TABLES."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 from sqlglot import exp

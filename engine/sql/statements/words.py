@@ -1,7 +1,5 @@
 """Read a statement that is simple enough to need no syntax tree."""
 
-from __future__ import annotations
-
 from sqlglot.tokenizer_core import TokenType
 
 from engine.errors import ParseError
