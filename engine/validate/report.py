@@ -193,12 +193,8 @@ class Report:
     def __repr__(self) -> str:
         rows = [HEADINGS, *(plan.cells for plan in self.plans)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        table = (
-            "  ".join(
-                map(format, row, map("{}{}".format, "<<>>><", widths, strict=True), strict=True)
-            ).rstrip()
-            for row in rows
-        )
+        formats = [f"{align}{width}" for align, width in zip("<<>>><", widths, strict=True)]
+        table = ("  ".join(map(format, row, formats, strict=True)).rstrip() for row in rows)
         return visible_lines("\n".join((*table, "", *self.findings(), *self.summary())))
 
     def _repr_html_(self) -> str:
