@@ -100,11 +100,13 @@ def aggregate_list(lists: Expr, name: Expr, *others: Expr) -> Expr:
     lists = cast(lists, types.list_of(element.type))
 
     def aggregated(name: str, *args: Expr) -> Expr:
-        function, (parameters, returns) = choose_aggregate(name, args)
-        args = tuple(map(cast, args, parameters, strict=True))
+        function, signature = choose_aggregate(name, args)
+        args = signature.cast_arguments(args)
         if function.expand:
             return function.expand(aggregated, *args)
-        return Call("$aggregate", (lists, element, Literal(name, VARCHAR), *args), returns)
+        return Call(
+            "$aggregate", (lists, element, Literal(name, VARCHAR), *args), signature.returns
+        )
 
     return aggregated(spelled, element, *others)
 

@@ -37,6 +37,9 @@ class Signature(NamedTuple):
     parameters: tuple[SqlType, ...]
     returns: SqlType
 
+    def cast_arguments(self, args: Sequence[Expr]) -> tuple[Expr, ...]:
+        return tuple(map(cast, args, self.parameters, strict=True))
+
 
 # Works out a generic function's signature for some arguments; None if it does not take them.
 Typer = Callable[[Sequence[Expr]], Signature | None]
@@ -165,8 +168,8 @@ def fixed(parameters: tuple[SqlType, ...], returns: SqlType | None) -> Typer:
 def call(name: str, *args: Expr) -> Call:
     """A call of the best overload, with its arguments cast."""
     assert name in SCALARS, name
-    _, (parameters, returns) = choose(name, SCALARS[name], args)
-    return Call(name, tuple(map(cast, args, parameters, strict=True)), returns)
+    _, signature = choose(name, SCALARS[name], args)
+    return Call(name, signature.cast_arguments(args), signature.returns)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -14,7 +14,6 @@ from engine.columns.rows import true_rows
 from engine.columns.vector import Vector, both, constant
 from engine.errors import BindError, DataError
 from engine.functions.aggregate_registry import AGGREGATES
-from engine.functions.coerce import cast
 from engine.functions.registry import MACROS, SCALARS, Typer, choose, fixed
 from engine.plan.expr import Call, Expr
 
@@ -60,8 +59,8 @@ class UserFunction(str):
         return fixed(tuple(map(types.from_arrow, self._takes)), types.from_arrow(self._gives))
 
     def call(self, args: Sequence[Expr]) -> Call:
-        _, (parameters, returns) = choose(str(self), [self], args)
-        return Call(self, tuple(map(cast, args, parameters, strict=True)), returns)
+        _, signature = choose(str(self), [self], args)
+        return Call(self, signature.cast_arguments(args), signature.returns)
 
     def run(self, rows: int, args: list[Vector]) -> Vector:
         """The code never sees a row with a NULL argument; such a row gives NULL."""

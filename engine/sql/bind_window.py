@@ -76,9 +76,9 @@ class Windows:
             name != found.name and (found.filter or found.distinct)
         ):
             _check_clauses(found)
-            _, (parameters, returns) = choose(name, [WINDOW_FUNCTIONS[name]], request.args)
-            args = tuple(map(cast, request.args, parameters, strict=True))
-            return compute(request._replace(name=name, args=args), returns)
+            _, signature = choose(name, [WINDOW_FUNCTIONS[name]], request.args)
+            args = signature.cast_arguments(request.args)
+            return compute(request._replace(name=name, args=args), signature.returns)
         check_aggregate(found)
         return request.expanded(compute)
 

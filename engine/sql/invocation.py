@@ -9,7 +9,6 @@ from sqlglot import exp
 from engine.columns.ordering import Direction
 from engine.errors import BindError
 from engine.functions.aggregate_registry import choose_aggregate
-from engine.functions.coerce import cast
 from engine.plan.expr import AggregateCall, Column, Expr, SortKey
 from engine.sql.syntax import consume, name_of
 from engine.types import SqlType
@@ -42,12 +41,12 @@ class Request(NamedTuple):
         """This aggregate in terms of those that run directly, for which `compute` gives values."""
 
         def request(name: str, *args: Expr) -> Expr:
-            function, (parameters, returns) = choose_aggregate(name, args)
-            args = tuple(map(cast, args, parameters, strict=True))
+            function, signature = choose_aggregate(name, args)
+            args = signature.cast_arguments(args)
             if function.expand:
                 return function.expand(request, *args)
             order = self.order if function.ordered else ()
-            return compute(self._replace(name=name, args=args, order=order), returns)
+            return compute(self._replace(name=name, args=args, order=order), signature.returns)
 
         return request(self.name, *self.args)
 
